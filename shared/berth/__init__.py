@@ -1,0 +1,1 @@
+"""What a stage imports: events, the log, the runner, cluster state, rules and placement."""

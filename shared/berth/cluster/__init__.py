@@ -1,0 +1,1 @@
+"""Cluster state as the stages keep it, built from facts."""
