@@ -18,6 +18,7 @@ CONCURRENT_REQUESTS = 32
 REQUEST_TIMEOUT_SECONDS = 120
 WATCH_TIMEOUT_SECONDS = 3600
 DISCOVERY = {"Accept": "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"}
+METADATA_ONLY = {"Accept": "application/json;g=meta.k8s.io;v=v1;as=PartialObjectMetadata"}
 
 
 class ApiError(Exception):
@@ -111,12 +112,13 @@ class Client:
         return str((await self.request("POST", path, {"spec": {}}))["status"]["token"])
 
     async def watch(
-        self, kind: str, *, namespace: str | None = None, **query: str
+        self, kind: str, *, namespace: str | None = None, metadata_only: bool = False, **query: str
     ) -> AsyncGenerator[tuple[str, Object]]:
         """Yield (ADDED, MODIFIED or DELETED, object), starting with what exists unless `query` says where."""
         async with self._session.get(
             await self._path(kind, namespace),
             params={"watch": "true", "resourceVersion": "0", **query},
+            headers=METADATA_ONLY if metadata_only else None,
             timeout=aiohttp.ClientTimeout(total=WATCH_TIMEOUT_SECONDS),
         ) as response:
             await _raise_if_refused(response)

@@ -1,0 +1,1 @@
+"""Benchmarks that time Berth beside kube-scheduler on the test bed."""

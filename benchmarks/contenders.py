@@ -1,0 +1,54 @@
+"""How each contender is started against a control plane."""
+
+import sys
+import sysconfig
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from berth_testbed import ControlPlane, Kafka, Process
+
+BERTH = Path(sysconfig.get_path("scripts")) / "berth"
+STAGES = ("watcher", "queue-sorter", "filter-scorer", "replica-assigner", "binder")
+
+
+@dataclass(frozen=True)
+class Contender:
+    """One that does not `schedule` is held to no constraint and expected to write no Event."""
+
+    start: Callable[[ControlPlane, Kafka | None], list[Process]]
+    needs_kafka: bool = False
+    schedules: bool = True
+
+
+def _berth_options(plane: ControlPlane) -> list[str | Path]:
+    return ["--kubeconfig", plane.kubeconfig, "--name", "default-scheduler"]
+
+
+def _berth(plane: ControlPlane, kafka: Kafka | None) -> list[Process]:
+    assert kafka
+    return [
+        plane.spawn(stage, [BERTH, "serve", stage, "--kafka", kafka.address, *_berth_options(plane)])
+        for stage in STAGES
+    ]
+
+
+def _berth_embedded(plane: ControlPlane, _: Kafka | None) -> list[Process]:
+    return [plane.spawn("berth", [BERTH, "run", "--log", plane.directory / "events", *_berth_options(plane)])]
+
+
+def _kube_scheduler(plane: ControlPlane, _: Kafka | None) -> list[Process]:
+    return [plane.kube_scheduler()]
+
+
+def _ceiling(plane: ControlPlane, _: Kafka | None) -> list[Process]:
+    script = Path(__file__).with_name("ceiling.py")
+    return [plane.spawn("ceiling", [sys.executable, script, plane.kubeconfig, plane.ca_file])]
+
+
+CONTENDERS = {
+    "berth": Contender(_berth, needs_kafka=True),
+    "berth-embedded": Contender(_berth_embedded),
+    "kube-scheduler": Contender(_kube_scheduler),
+    "ceiling": Contender(_ceiling, schedules=False),
+}
