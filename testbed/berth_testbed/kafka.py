@@ -62,6 +62,9 @@ class Kafka(Sandbox):
             "transaction.state.log.num.partitions": 1,
             "group.initial.rebalance.delay.ms": 0,
             "group.min.session.timeout.ms": 500,
+            # A killed broker cannot register again until its old session has expired.
+            "broker.session.timeout.ms": 4000,
+            "broker.heartbeat.interval.ms": 500,
             "log.cleaner.dedupe.buffer.size": 16 * 2**20,
             **self._properties,
         }
