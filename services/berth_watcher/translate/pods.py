@@ -1,0 +1,188 @@
+"""Pods to facts. This runs for every pod and every watch event, so a spec is worked out only once."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache, reduce
+from operator import getitem
+from typing import Required, TypeVar
+
+import orjson
+from pydantic import TypeAdapter, ValidationError, with_config
+from typing_extensions import TypedDict
+
+from berth.facts.pods import Pod, PodSpec, Waiting, shared
+from berth.manifest.errors import BadField
+from berth.manifest.schema import Text
+from berth_watcher.translate.excerpt import Json, excerpt
+from berth_watcher.translate.metadata import (
+    STRICT,
+    Metadata,
+    Timestamp,
+    annotations_of,
+    checked,
+    controller_of,
+    is_terminating,
+    labels_of,
+    namespace_of,
+    namespaced_key,
+)
+from berth_watcher.translate.pod_spec import PodFields
+
+T = TypeVar("T")
+
+FINISHED_PHASES = ("Succeeded", "Failed")
+
+_SPREAD_OWNERS = {("apps/v1", "ReplicaSet"), ("apps/v1", "StatefulSet"), ("v1", "ReplicationController")}
+_GROUP_ANNOTATIONS = ("scheduling.k8s.io/group-name", "scheduling.volcano.sh/group-name")
+_GROUP_LABELS = ("scheduling.x-k8s.io/pod-group", "pod-group.scheduling.sigs.k8s.io")
+
+
+class _Condition(TypedDict, total=False):
+    type: Text
+    status: Text
+    reason: Text
+    message: Text
+
+
+class _Status(TypedDict, total=False):
+    phase: Text
+    startTime: Timestamp | None
+    nominatedNodeName: Text
+    conditions: list[_Condition] | None
+
+
+class _Assignment(TypedDict, total=False):
+    nodeName: Text
+
+
+@with_config(STRICT)
+class _Particulars(TypedDict, total=False):
+    """What tells a pod from others with the same spec."""
+
+    metadata: Required[Metadata]
+    spec: _Assignment | None
+    status: _Status | None
+
+
+_PARTICULARS = TypeAdapter(_Particulars)
+
+
+def read_pod(obj: Json) -> Pod | None:
+    """None for a pod that has finished."""
+    particulars = checked(_PARTICULARS, obj)
+    if (particulars.get("status") or {}).get("phase") in FINISHED_PHASES:
+        return None
+    return _pod(obj, particulars)
+
+
+def unreadable_pod(obj: Json, error: BadField) -> Pod:
+    """The pod without the fields that cannot be read, and with `error`'s field named as unsupported.
+
+    So a pending pod stays pending, and a bound one still holds what room it is known to take.
+    The pod must have a name, as any from an API server does.
+    """
+    readable: Json = orjson.loads(orjson.dumps(obj))
+    particulars = _prune(readable, _PARTICULARS.validate_python)
+    _prune(readable, PodFields.model_validate)
+    pod = _pod(readable, particulars)
+    spec = replace(pod.spec, id="", unsupported=(error.field, *pod.spec.unsupported))
+    return replace(pod, spec=shared(spec))
+
+
+def _prune(obj: Json, validate: Callable[[Json], T]) -> T:
+    """Removes bad values, and whatever cannot do without them, until the object is valid."""
+    while True:
+        try:
+            return validate(obj)
+        except ValidationError as error:
+            # From the back, so that removing a list's item moves none that is still to go.
+            for detail in reversed(error.errors()):
+                *parents, last = detail["loc"][:-1] if detail["type"] == "missing" else detail["loc"]
+                with suppress(LookupError):
+                    del reduce(getitem, parents, obj)[last]
+
+
+def _pod(obj: Json, particulars: _Particulars) -> Pod:
+    metadata = particulars["metadata"]
+    status = particulars.get("status") or {}
+    node = (particulars.get("spec") or {}).get("nodeName", "")
+    conditions = {condition.get("type"): condition for condition in status.get("conditions") or ()}
+    resize = conditions.get("PodResizePending")
+    spec = _spec(
+        excerpt(obj, bound=bool(node)),
+        namespace_of(metadata),
+        resize is not None and resize.get("reason") == "Infeasible",
+        _group_fields(metadata),
+    )
+    key, uid, labels = namespaced_key(metadata), metadata.get("uid", ""), labels_of(metadata)
+    terminating = is_terminating(metadata)
+    preempted = terminating and _is_preemption(conditions.get("DisruptionTarget"))
+    started = status.get("startTime")
+    if node:
+        return Pod(key, uid, spec, labels, node, terminating, preempted, started)
+    return Pod(
+        key,
+        uid,
+        spec,
+        labels,
+        terminating=terminating,
+        preempted=preempted,
+        started=started,
+        version=metadata.get("resourceVersion", ""),
+        generation=metadata.get("generation") or 0,
+        created=metadata.get("creationTimestamp") or 0,
+        owner=_owner(metadata),
+        nominated=status.get("nominatedNodeName", ""),
+        waiting=_waiting(conditions.get("PodScheduled")),
+    )
+
+
+def _spec(fields: Json, namespace: str, resize_infeasible: bool, groups: tuple[str, ...]) -> PodSpec:
+    try:
+        serialised = orjson.dumps(fields)
+    except orjson.JSONEncodeError:  # YAML can hold more than JSON, such as an integer beyond 64 bits.
+        return shared(PodFields.parse(fields).fact(namespace, resize_infeasible, groups))
+    # Only affinity reads the namespace. Other pods share an entry across namespaces.
+    return _cached_spec(
+        serialised, namespace if "affinity" in fields["spec"] else "", resize_infeasible, groups
+    )
+
+
+@lru_cache(maxsize=16384)
+def _cached_spec(
+    serialised: bytes, namespace: str, resize_infeasible: bool, groups: tuple[str, ...]
+) -> PodSpec:
+    return shared(PodFields.parse(orjson.loads(serialised)).fact(namespace, resize_infeasible, groups))
+
+
+def _group_fields(metadata: Metadata) -> tuple[str, ...]:
+    """Fields that make the pod one of a gang."""
+    annotations, labels = annotations_of(metadata), labels_of(metadata)
+    fields: tuple[str, ...] = ()
+    for key in _GROUP_ANNOTATIONS:
+        if annotations.get(key):
+            fields += (f"metadata.annotations[{key}]",)
+    for key in _GROUP_LABELS:
+        if labels.get(key):
+            fields += (f"metadata.labels[{key}]",)
+    return fields
+
+
+def _owner(metadata: Metadata) -> str:
+    controller = controller_of(metadata)
+    if (controller.get("apiVersion"), controller.get("kind")) not in _SPREAD_OWNERS:
+        return ""
+    return f"{controller['kind']}/{namespace_of(metadata)}/{controller.get('name', '')}"
+
+
+def _is_preemption(disruption: _Condition | None) -> bool:
+    if disruption is None:
+        return False
+    return disruption.get("status") == "True" and disruption.get("reason") == "PreemptionByScheduler"
+
+
+def _waiting(scheduled: _Condition | None) -> Waiting | None:
+    if scheduled is None or scheduled.get("status") != "False":
+        return None
+    return Waiting(scheduled.get("reason", ""), scheduled.get("message", ""))

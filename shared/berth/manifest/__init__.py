@@ -1,0 +1,1 @@
+"""Reading API-shaped data, whether an API server sent it or a person wrote it."""
