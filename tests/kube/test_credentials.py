@@ -213,7 +213,8 @@ async def test_no_configuration_says_where_it_looked():
 EXEC = {"apiVersion": Plugin.VERSION, "command": "sh"}
 SERVER = {"server": "https://a.invalid"}
 UNUSABLE = {
-    "no server": ({}, {}, "server must be a URL"),
+    "no server": ({}, {"tls-server-name": "a"}, "server must be a URL"),
+    "an empty cluster": ({}, {}, "an entry is empty"),
     "a missing authority": ({}, SERVER | {"certificate-authority": "gone.crt"}, "gone.crt"),
     "a missing plugin": ({"exec": EXEC | {"command": "no-such-plugin"}}, SERVER, "no-such-plugin"),
     "a failing plugin": ({"exec": EXEC | {"args": ["-c", "echo log in >&2; exit 1"]}}, SERVER, "log in"),

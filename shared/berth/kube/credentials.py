@@ -114,7 +114,7 @@ class _Loader(KubeConfigLoader):
 async def _load(files: list[Path], context: str | None) -> Access:
     try:
         async with asyncio.timeout(LOAD_SECONDS):
-            settings = Configuration()
+            settings = Configuration(host="")
             if not files:
                 load_incluster_config(settings, try_refresh_token=False)
                 return _access(settings, None, None)
@@ -130,13 +130,14 @@ async def _load(files: list[Path], context: str | None) -> Access:
     except Exception as error:  # The library meets a malformed file with whatever Python happens to raise.
         source = f"the kubeconfig {_names(files)}" if files else "the pod's service account"
         # Its messages can quote a whole entry of the file, secrets included.
-        problem = re.sub(r"/\{.*\}", "", " ".join(str(error).split())) or type(error).__name__
+        problem = re.sub(r"/\{.*\}", "", " ".join(str(error).split()))
+        problem = problem or ("it timed out" if isinstance(error, TimeoutError) else "an entry is empty")
         raise NoCredentials(f"Cannot use {source}: {problem}") from None
 
 
 def _access(settings: Configuration, context: str | None, plugin_answer: dict[str, str] | None) -> Access:
-    server = URL(settings.host)
-    if server.scheme not in ("http", "https") or not server.host or settings.host == Configuration().host:
+    server = URL(settings.host or "")
+    if server.scheme not in ("http", "https") or not server.host:
         raise ValueError("the cluster's server must be a URL such as https://host:6443")
     identity = "\n".join(Path(file).read_text() for file in (settings.cert_file, settings.key_file) if file)
     lifetime: float = REREAD_SECONDS
@@ -149,7 +150,7 @@ def _access(settings: Configuration, context: str | None, plugin_answer: dict[st
     authority = Path(settings.ssl_ca_cert).read_text() if settings.ssl_ca_cert else None
     proxy = settings.proxy or _proxy_from_environment(server.scheme, server.host)
     return Access(
-        server=settings.host,
+        server=str(server),
         context=context,
         authorization=settings.api_key.get("BearerToken", "").strip(),
         tls=_tls(authority, identity, settings.verify_ssl),
