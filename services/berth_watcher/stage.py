@@ -72,7 +72,7 @@ class Watcher(Stage):
         self._backlog[kind, key] = fact
 
     def vouch(self, until: float, doubt: str = "") -> None:
-        """Publish `valid_until` after all that was observed so far. Taking trust away, with 0, cannot wait."""
+        """Publish `valid_until` after all that was observed so far. A 0 ends trust, and goes first."""
         self._doubt = doubt
         if until:
             self._vouches.append(Vouch(self._taken + len(self._backlog), until, doubt))
