@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from berth.facts.pods import AffinityTerm, PodQuery
-from berth.manifest.schema import Name, Schema
+from berth.manifest.schema import Items, Name, Schema
 from berth.manifest.selectors import LabelSelector, NodeAffinity, optional_selector
 
 
@@ -15,7 +15,7 @@ class PodAffinityTerm(Schema):
 
     topology_key: Name
     label_selector: LabelSelector | None = None
-    namespaces: list[Name] = []
+    namespaces: Items[Name] = ()
     namespace_selector: LabelSelector | None = None
 
     def fact(self, own_namespace: str, repels: bool, weight: int | None) -> AffinityTerm:
@@ -34,8 +34,8 @@ class WeightedTerm(Schema):
 
 
 class PodAffinity(Schema):
-    required_during_scheduling_ignored_during_execution: list[PodAffinityTerm] = []
-    preferred_during_scheduling_ignored_during_execution: list[WeightedTerm] = []
+    required_during_scheduling_ignored_during_execution: Items[PodAffinityTerm] = ()
+    preferred_during_scheduling_ignored_during_execution: Items[WeightedTerm] = ()
 
     def terms(self, own_namespace: str, repels: bool) -> Iterator[AffinityTerm]:
         for term in self.required_during_scheduling_ignored_during_execution:

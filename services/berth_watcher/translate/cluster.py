@@ -1,5 +1,6 @@
 """Nodes, namespaces, and the objects whose selectors say which pods belong together."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -7,7 +8,7 @@ from pydantic import Field
 from berth.facts.cluster import Budget, Namespace, Node, Owner, Service
 from berth.facts.selectors import Taint, selector_of
 from berth.manifest.quantity import Quantity, whole_units
-from berth.manifest.schema import Int32, Name, Schema, Text
+from berth.manifest.schema import Int32, Items, Name, Schema, Text
 from berth.manifest.selectors import LabelSelector, optional_selector
 from berth_watcher.translate.metadata import ApiObject, labels_of
 from berth_watcher.translate.requests import in_units
@@ -20,18 +21,18 @@ class NodeTaint(Schema):
 
 
 class NodeImage(Schema):
-    names: list[Text] = []
+    names: Items[Text] = ()
     size_bytes: Annotated[int, Field(ge=-(2**63), lt=2**63)] = 0
 
 
 class NodeObject(ApiObject):
     class Spec(Schema):
-        taints: list[NodeTaint] = []
+        taints: Items[NodeTaint] = ()
         unschedulable: bool = False
 
     class Status(Schema):
-        allocatable: dict[str, Quantity] = {}
-        images: list[NodeImage] = []
+        allocatable: Mapping[str, Quantity] = {}
+        images: Items[NodeImage] = ()
 
     spec: Spec = Spec()
     status: Status = Status()
@@ -56,7 +57,7 @@ class NamespaceObject(ApiObject):
 
 
 class SelectsByLabels(Schema):
-    selector: dict[str, Text] = {}
+    selector: Mapping[str, Text] = {}
 
 
 class SelectsByExpressions(Schema):
@@ -89,7 +90,7 @@ class SetObject(ApiObject):
 class BudgetObject(ApiObject):
     class Status(Schema):
         disruptions_allowed: Int32 = 0
-        disrupted_pods: dict[str, Any] = {}
+        disrupted_pods: Mapping[str, Any] = {}
 
     spec: SelectsByExpressions = SelectsByExpressions()
     status: Status = Status()

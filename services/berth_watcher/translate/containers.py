@@ -1,17 +1,18 @@
 """What a pod's containers, and their status once they run, say about the node it needs."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from berth.facts.pods import HostPort
 from berth.manifest.quantity import Quantity
-from berth.manifest.schema import Schema
+from berth.manifest.schema import Items, Schema
 from berth_watcher.translate.requests import Amounts, largest
 
 
 class Requirements(Schema):
-    requests: dict[str, Quantity] = {}
+    requests: Mapping[str, Quantity] = {}
 
 
 class Port(Schema):
@@ -28,9 +29,9 @@ class Container(Schema):
     name: str = ""
     image: str = ""
     resources: Requirements = Requirements()
-    ports: list[Port] = []
+    ports: Items[Port] = ()
     restart_policy: Literal["Always", "OnFailure", "Never"] | None = None
-    restart_policy_rules: list[RestartRule] = []
+    restart_policy_rules: Items[RestartRule] = ()
 
     @property
     def keeps_running(self) -> bool:
@@ -54,7 +55,7 @@ class Granted(Schema):
 
     name: str = ""
     resources: Requirements | None = None
-    allocated_resources: dict[str, Quantity] = {}
+    allocated_resources: Mapping[str, Quantity] = {}
 
     def held(self, wanted: Amounts, infeasible: bool) -> Amounts:
         if self.resources is None:

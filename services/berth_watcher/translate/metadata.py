@@ -44,7 +44,6 @@ Annotations = TypedDict(
     {
         "pv.kubernetes.io/bind-completed": Text,
         "scheduling.k8s.io/group-name": Text,
-        "scheduling.volcano.sh/group-name": Text,
         "storage.alpha.kubernetes.io/migrated-plugins": Text,
         "volume.beta.kubernetes.io/storage-class": Text,
         "volume.kubernetes.io/selected-node": Text,

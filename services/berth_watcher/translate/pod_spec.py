@@ -1,12 +1,12 @@
 """The fields of a pod that decide its PodSpec, and how they do."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Literal
 
 from berth.facts.pods import PodSpec
 from berth.facts.selectors import Toleration, selector_of
 from berth.manifest.quantity import Quantity
-from berth.manifest.schema import Int32, Schema, Text
+from berth.manifest.schema import Int32, Items, Schema, Text
 from berth.manifest.spread import TopologySpreadConstraint
 from berth_watcher.translate.affinity import Affinity
 from berth_watcher.translate.containers import Container, Granted, Requirements
@@ -32,19 +32,19 @@ class SpecFields(Schema):
     scheduler_name: str = ""
     priority: Int32 = 0
     preemption_policy: Literal["PreemptLowerPriority", "Never"] = "PreemptLowerPriority"
-    scheduling_gates: list[Schema] = []
-    containers: list[Container] = []
-    init_containers: list[Container] = []
+    scheduling_gates: Items[Schema] = ()
+    containers: Items[Container] = ()
+    init_containers: Items[Container] = ()
     resources: Requirements = Requirements()
-    overhead: dict[str, Quantity] = {}
-    node_selector: dict[str, Text] = {}
+    overhead: Mapping[str, Quantity] = {}
+    node_selector: Mapping[str, Text] = {}
     affinity: Affinity = Affinity()
-    tolerations: list[TolerationFields] = []
-    topology_spread_constraints: list[TopologySpreadConstraint] = []
-    volumes: list[PodVolume] = []
+    tolerations: Items[TolerationFields] = ()
+    topology_spread_constraints: Items[TopologySpreadConstraint] = ()
+    volumes: Items[PodVolume] = ()
     host_network: bool = False
     host_users: bool = True
-    resource_claims: list[Schema] = []
+    resource_claims: Items[Schema] = ()
     workload_ref: Schema | None = None
     scheduling_group: Schema | None = None
 
@@ -69,9 +69,14 @@ class SpecFields(Schema):
                     yield f"spec.{field}[{index}].restartPolicyRules"
 
 
+class ClaimedResources(Schema):
+    resources: Mapping[str, Quantity] = {}
+
+
 class StatusFields(Granted):
-    container_statuses: list[Granted] = []
-    init_container_statuses: list[Granted] = []
+    node_allocatable_resource_claim_statuses: Items[ClaimedResources] = ()
+    container_statuses: Items[Granted] = ()
+    init_container_statuses: Items[Granted] = ()
 
 
 class PodFields(Schema):
@@ -122,6 +127,7 @@ class PodFields(Schema):
                 (held(each) if each.keeps_running else each.resources.requests, each.keeps_running)
                 for each in spec.init_containers
             ],
+            claimed=[claim.resources for claim in status.node_allocatable_resource_claim_statuses],
             pod_level={
                 name: pod_level.get(name, 0) for name in spec.resources.requests if is_pod_level(name)
             },

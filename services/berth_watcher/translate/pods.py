@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, reduce
 from operator import getitem
-from typing import Required, TypeVar
+from typing import Final, Required, TypeVar
 
 import orjson
 from pydantic import TypeAdapter, ValidationError, with_config
@@ -34,8 +34,8 @@ T = TypeVar("T")
 FINISHED_PHASES = ("Succeeded", "Failed")
 
 _SPREAD_OWNERS = {("apps/v1", "ReplicaSet"), ("apps/v1", "StatefulSet"), ("v1", "ReplicationController")}
-_GROUP_ANNOTATIONS = ("scheduling.k8s.io/group-name", "scheduling.volcano.sh/group-name")
-_GROUP_LABELS = ("scheduling.x-k8s.io/pod-group", "pod-group.scheduling.sigs.k8s.io")
+_VOLCANO_GROUP: Final = "scheduling.k8s.io/group-name"
+_COSCHEDULING_GROUP = "scheduling.x-k8s.io/pod-group"
 
 
 class _Condition(TypedDict, total=False):
@@ -158,14 +158,11 @@ def _cached_spec(
 
 def _group_fields(metadata: Metadata) -> tuple[str, ...]:
     """Fields that make the pod one of a gang."""
-    annotations, labels = annotations_of(metadata), labels_of(metadata)
     fields: tuple[str, ...] = ()
-    for key in _GROUP_ANNOTATIONS:
-        if annotations.get(key):
-            fields += (f"metadata.annotations[{key}]",)
-    for key in _GROUP_LABELS:
-        if labels.get(key):
-            fields += (f"metadata.labels[{key}]",)
+    if annotations_of(metadata).get(_VOLCANO_GROUP):
+        fields += (f"metadata.annotations[{_VOLCANO_GROUP}]",)
+    if labels_of(metadata).get(_COSCHEDULING_GROUP):
+        fields += (f"metadata.labels[{_COSCHEDULING_GROUP}]",)
     return fields
 
 

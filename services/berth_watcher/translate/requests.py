@@ -50,6 +50,8 @@ class Demand:
     containers: list[Amounts]
     # In the order they start, each with whether it is a sidecar.
     init_containers: list[tuple[Amounts, bool]]
+    # CPU and memory of the node that come with the pod's devices.
+    claimed: list[Amounts]
     pod_level: Amounts
     overhead: Amounts
 
@@ -75,4 +77,5 @@ class Demand:
             else:
                 starting = largest(starting, together)
         running = _total([sidecars, *({**padding, **amounts} for amounts in self.containers)])
-        return _total([{**largest(running, starting), **pod_level}, self.overhead])
+        of_containers = _total([largest(running, starting), *self.claimed])
+        return _total([{**of_containers, **pod_level}, self.overhead])

@@ -1,12 +1,14 @@
 """Volumes, claims, classes and the CSI objects."""
 
+from collections.abc import Mapping
 from typing import Literal
 
+from pydantic import Field
+
 from berth.facts.pods import Attachable
-from berth.facts.selectors import NodeTerm
 from berth.facts.storage import Attachment, Capacity, Claim, CsiDriver, CsiNode, StorageClass, Volume
 from berth.manifest.quantity import Quantity, whole_units
-from berth.manifest.schema import Count, Name, Schema, Text
+from berth.manifest.schema import Count, Items, Name, Schema
 from berth.manifest.selectors import (
     Expression,
     LabelSelector,
@@ -31,7 +33,7 @@ class VolumeTerms(Schema):
     """What a claim and a volume must agree on."""
 
     storage_class_name: str = ""
-    access_modes: list[Literal["ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany", "ReadWriteOncePod"]] = []
+    access_modes: Items[Literal["ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany", "ReadWriteOncePod"]] = ()
     volume_mode: Literal["Filesystem", "Block"] = "Filesystem"
     volume_attributes_class_name: str = ""
 
@@ -58,7 +60,7 @@ class VolumeAffinity(Schema):
 
 class VolumeObject(ApiObject):
     class Spec(VolumeTerms, InTreeSources):
-        capacity: dict[str, Quantity] = {}
+        capacity: Mapping[str, Quantity] = {}
         node_affinity: VolumeAffinity = VolumeAffinity()
         claim_ref: ClaimReference | None = None
         csi: CsiSource | None = None
@@ -132,26 +134,18 @@ class ClaimObject(ApiObject):
         )
 
 
-class TopologyValues(Schema):
-    key: Name
-    values: list[Text] = []
+class TopologyValues(Expression):
+    operator: Literal["In"] = "In"
 
 
-class Topology(Schema):
-    match_label_expressions: list[TopologyValues] = []
-
-    def fact(self) -> NodeTerm:
-        tests = [
-            Expression(key=each.key, operator="In", values=each.values)
-            for each in self.match_label_expressions
-        ]
-        return NodeSelectorTerm.model_construct(match_expressions=tests).fact()
+class Topology(NodeSelectorTerm):
+    match_expressions: Items[TopologyValues] = Field((), alias="matchLabelExpressions")
 
 
 class StorageClassObject(ApiObject):
     provisioner: Name
     volume_binding_mode: Literal["Immediate", "WaitForFirstConsumer"] = "Immediate"
-    allowed_topologies: list[Topology] = []
+    allowed_topologies: Items[Topology] = ()
 
     def fact(self, key: str) -> StorageClass:
         return StorageClass(
@@ -172,7 +166,7 @@ class NodeDriver(Schema):
 
 class CsiNodeObject(ApiObject):
     class Spec(Schema):
-        drivers: list[NodeDriver] = []
+        drivers: Items[NodeDriver] = ()
 
     spec: Spec = Spec()
 

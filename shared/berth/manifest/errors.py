@@ -10,6 +10,7 @@ _PROBLEMS = {
     "extra_forbidden": "is not a known field",
     "model_type": "should be a mapping",
     "dict_type": "should be a mapping",
+    "tuple_type": "should be a list",
     "list_type": "should be a list",
     "string_type": "should be a string (quote it if it looks like a number or a boolean)",
     "string_too_short": "should not be empty",
@@ -33,6 +34,8 @@ class BadField(Exception):
     @classmethod
     def first_of(cls, error: ValidationError, under: str = "") -> Self:
         detail = error.errors(include_url=False, include_input=False)[0]
+        if detail["loc"][-1:] == ("[key]",):
+            detail["loc"] = detail["loc"][:-1]
         steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in detail["loc"])
         wording = detail["msg"].removeprefix("Value error, ").removeprefix("Input ")
         return cls((under + "".join(steps)).removeprefix("."), _PROBLEMS.get(detail["type"], wording))

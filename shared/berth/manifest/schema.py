@@ -1,12 +1,14 @@
 """The API's conventions for every field: camelCase names, exact types, and null meaning absent."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, Strict, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
 from pydantic_core import core_schema
 
 from berth.manifest.errors import BadField
+
+T = TypeVar("T")
 
 _STRING_OR_NULL = core_schema.union_schema(
     [
@@ -19,6 +21,7 @@ _STRING_OR_NULL = core_schema.union_schema(
 
 # Inside a map or a list, the API reads null as the empty string.
 Text = Annotated[str, GetPydanticSchema(lambda _type, _handler: _STRING_OR_NULL)]
+Items = Annotated[tuple[T, ...], Strict(False)]
 Name = Annotated[str, Field(min_length=1)]
 Int32 = Annotated[int, Field(ge=-(2**31), lt=2**31)]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
@@ -30,6 +33,10 @@ class Schema(BaseModel):
     """Part of an API object. Fields it does not declare are ignored, unless `parse` is told otherwise."""
 
     model_config = ConfigDict(alias_generator=to_camel, strict=True, frozen=True, defer_build=True)
+
+    def __deepcopy__(self, memo: dict[int, Any] | None = None) -> Self:
+        """Nothing changes a schema, so pydantic need not copy one each time it serves as a default."""
+        return self
 
     @model_validator(mode="before")
     @classmethod

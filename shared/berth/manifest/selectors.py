@@ -1,7 +1,7 @@
 """Label selectors and node terms as the API spells them, and their canonical facts."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Literal, Self
 
 from pydantic import model_validator
@@ -15,7 +15,7 @@ from berth.facts.selectors import (
     as_int64,
     selector_of,
 )
-from berth.manifest.schema import Name, Percent, Schema, Text
+from berth.manifest.schema import Items, Name, Percent, Schema, Text
 
 _LABEL_VALUE = re.compile(r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
 _DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
@@ -34,7 +34,7 @@ def canonical(requirements: Iterable[Requirement]) -> Selector:
 class Expression(Schema):
     key: Name
     operator: Operator
-    values: list[Text] = []
+    values: Items[Text] = ()
 
     def fact(self) -> Requirement:
         return Requirement(self.key, self.operator, tuple(sorted(set(self.values))))
@@ -63,8 +63,8 @@ class LabelExpression(Expression):
 
 
 class LabelSelector(Schema):
-    match_labels: dict[str, Text] = {}
-    match_expressions: list[LabelExpression] = []
+    match_labels: Mapping[str, Text] = {}
+    match_expressions: Items[LabelExpression] = ()
 
     def fact(self) -> Selector:
         return canonical([*selector_of(self.match_labels), *(each.fact() for each in self.match_expressions)])
@@ -75,8 +75,8 @@ def optional_selector(selector: LabelSelector | None) -> Selector | None:
 
 
 class NodeSelectorTerm(Schema):
-    match_expressions: list[Expression] = []
-    match_fields: list[Expression] = []
+    match_expressions: Items[Expression] = ()
+    match_fields: Items[Expression] = ()
 
     def parses(self) -> bool:
         """The API server stores some terms that kube-scheduler cannot use, such as `Gt` with a word."""
@@ -95,7 +95,7 @@ class NodeSelectorTerm(Schema):
 
 
 class NodeSelector(Schema):
-    node_selector_terms: list[NodeSelectorTerm] = []
+    node_selector_terms: Items[NodeSelectorTerm] = ()
 
 
 def optional_terms(selector: NodeSelector | None) -> tuple[NodeTerm, ...] | None:
@@ -109,7 +109,7 @@ class PreferredTerm(Schema):
 
 class NodeAffinity(Schema):
     required_during_scheduling_ignored_during_execution: NodeSelector | None = None
-    preferred_during_scheduling_ignored_during_execution: list[PreferredTerm] = []
+    preferred_during_scheduling_ignored_during_execution: Items[PreferredTerm] = ()
 
     def required(self) -> tuple[NodeTerm, ...] | None:
         return optional_terms(self.required_during_scheduling_ignored_during_execution)

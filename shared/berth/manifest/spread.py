@@ -3,7 +3,7 @@
 from typing import Literal
 
 from berth.facts.pods import SpreadConstraint
-from berth.manifest.schema import Name, Positive, Schema
+from berth.manifest.schema import Items, Name, Positive, Schema
 from berth.manifest.selectors import LabelSelector, optional_selector
 
 
@@ -12,7 +12,7 @@ class TopologySpreadConstraint(Schema):
     max_skew: Positive
     when_unsatisfiable: Literal["DoNotSchedule", "ScheduleAnyway"]
     label_selector: LabelSelector | None = None
-    match_label_keys: list[Name] = []
+    match_label_keys: Items[Name] = ()
     min_domains: Positive = 1
     node_affinity_policy: Literal["Honor", "Ignore"] = "Honor"
     node_taints_policy: Literal["Honor", "Ignore"] = "Ignore"
