@@ -9,9 +9,10 @@ from berth.events import Outcome, Withdrawal
 from berth_binder.jobs import Announcement, Job
 from berth_binder.pace import Pace
 
-CONCURRENCY = 64
+# Enough to keep an API server busy. Each further one costs both ends a TLS connection.
+CONCURRENCY = 32
 # Announcements leave most places free, for a bind that arrives while they run.
-ANNOUNCING_CONCURRENCY = 16
+ANNOUNCING_CONCURRENCY = 12
 FIRST_BACKOFF_SECONDS = 0.1
 MAX_BACKOFF_SECONDS = 10
 
