@@ -1,4 +1,9 @@
 import asyncio
+from contextlib import asynccontextmanager
+
+from aiokafka.admin import AIOKafkaAdminClient
+
+from berth_testbed.waiting import eventually
 
 PATIENCE = 30
 
@@ -22,3 +27,22 @@ async def stays_pending(awaitable, seconds=0.7):
     except TimeoutError:
         return True
     return False
+
+
+@asynccontextmanager
+async def administering(broker):
+    admin = AIOKafkaAdminClient(bootstrap_servers=broker.address)
+    await admin.start()
+    try:
+        yield admin
+    finally:
+        await admin.close()
+
+
+async def delete_topic(broker, name):
+    async def is_gone():
+        return name not in await admin.list_topics()
+
+    async with administering(broker) as admin:
+        await admin.delete_topics([name])
+        await eventually(is_gone)
