@@ -66,6 +66,8 @@ class Identity(TypedDict, total=False):
     namespace: Annotated[str, Field(pattern="^[^/]*$")] | None
 
 
+# Its own config, or that of an enclosing Schema would turn the annotations' keys into camelCase.
+@with_config(STRICT)
 class Metadata(Identity, total=False):
     uid: Text
     resourceVersion: Text

@@ -1,11 +1,11 @@
 """Pods to facts. This runs for every pod and every watch event, so a spec is worked out only once."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
 from functools import lru_cache, reduce
 from operator import getitem
-from typing import Final, Required, TypeVar
+from typing import Any, Final, Required, TypeVar
 
 import orjson
 from pydantic import TypeAdapter, ValidationError, with_config
@@ -82,7 +82,7 @@ def unreadable_pod(obj: Json, error: BadField) -> Pod:
     So a pending pod stays pending, and a bound one still holds what room it is known to take.
     The pod must have a name, as any from an API server does.
     """
-    readable: Json = orjson.loads(orjson.dumps(obj))
+    readable = deepcopy(obj)
     particulars = _prune(readable, _PARTICULARS.validate_python)
     _prune(readable, PodFields.model_validate)
     pod = _pod(readable, particulars)
@@ -90,17 +90,18 @@ def unreadable_pod(obj: Json, error: BadField) -> Pod:
     return replace(pod, spec=shared(spec))
 
 
-def _prune(obj: Json, validate: Callable[[Json], T]) -> T:
+def _prune(obj: Any, validate: Callable[[Json], T]) -> T:
     """Removes bad values, and whatever cannot do without them, until the object is valid."""
     while True:
         try:
             return validate(obj)
         except ValidationError as error:
-            # From the back, so that removing a list's item moves none that is still to go.
-            for detail in reversed(error.errors()):
-                *parents, last = detail["loc"][:-1] if detail["type"] == "missing" else detail["loc"]
-                with suppress(LookupError):
-                    del reduce(getitem, parents, obj)[last]
+            paths = {
+                each["loc"][:-1] if each["type"] == "missing" else each["loc"] for each in error.errors()
+            }
+            # From the back, so that removing a value moves none that is still to go.
+            for *parents, last in sorted(paths, reverse=True):
+                del reduce(getitem, parents, obj)[last]
 
 
 def _pod(obj: Json, particulars: _Particulars) -> Pod:

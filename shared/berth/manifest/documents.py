@@ -40,7 +40,7 @@ class _Loader(yaml.CSafeLoader):
         if not isinstance(node, yaml.MappingNode):
             raise _refuse(node, "expected a mapping")
         self.flatten_mapping(node)
-        return {self.construct_scalar(key): self.construct_object(value, deep) for key, value in node.value}  # type: ignore[arg-type]
+        return {self.construct_scalar(key): self.construct_object(value, deep) for key, value in node.value}
 
     def construct_number_or_boolean(self, node: yaml.ScalarNode) -> object:
         text = self.construct_scalar(node)
