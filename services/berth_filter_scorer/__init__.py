@@ -1,0 +1,1 @@
+"""The filter-scorer: every rule that does not depend on other placements."""

@@ -31,6 +31,7 @@ class Topic(StrEnum):
     DECISIONS = "decisions"
     OUTCOMES = "outcomes"
     DEAD_LETTERS = "dead-letters"
+    STATUS = "status"
 
 
 class Model(BaseModel):
@@ -175,6 +176,10 @@ class Screening(Model):
     masks: tuple[RuleMask, ...] = ()
     scores: tuple[RuleScores, ...] = ()
 
+    @property
+    def size(self) -> int:
+        return sum(len(mask.refused) for mask in self.masks) + sum(len(found.raw) for found in self.scores)
+
 
 class Candidates(Model):
     type: Literal["candidates"] = "candidates"
@@ -278,6 +283,8 @@ class Rejection:
     rules: tuple[str, ...] = ()
     retry_on: tuple[Change, ...] = ()
     peers: tuple[PodQuery, ...] = ()
+    # Roughly the microseconds it took to find this out, so that retries can be paced.
+    effort: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -350,6 +357,20 @@ class DeadLetter(Model):
     problem: str
 
 
+class Report(Model):
+    """How one copy of a stage is doing. Each sends one every few seconds."""
+
+    type: Literal["report"] = "report"
+    stage: str
+    active: bool
+    lanes: int
+    waiting_for: str
+    # Records stored but not yet read.
+    lag: int
+    read_per_second: float
+    written_per_second: float
+
+
 class Gap(Model):
     """Never stored: the runner tells a stage that records of this topic are missing here."""
 
@@ -358,7 +379,16 @@ class Gap(Model):
 
 
 StoredEvent = (
-    Facts | SnapshotPart | SnapshotEnd | Batch | Candidates | Decisions | Outcomes | TermOpened | DeadLetter
+    Facts
+    | SnapshotPart
+    | SnapshotEnd
+    | Batch
+    | Candidates
+    | Decisions
+    | Outcomes
+    | TermOpened
+    | DeadLetter
+    | Report
 )
 Event = StoredEvent | Gap
 
@@ -372,4 +402,6 @@ class Envelope(Model):
     time: float
     term: int | None = None
     sequence: int = 0
+    # The writer had read the topic up to here and found its term still in force.
+    read_to: int = 0
     event: Annotated[StoredEvent, Field(discriminator="type")]

@@ -19,6 +19,12 @@ class Difference(NamedTuple):
     new: Any
 
 
+def node_changes(differences: list[Difference]) -> tuple[list[Node], list[Node]]:
+    """The old and the new facts of the nodes that differ."""
+    pairs = [(old, new) for kind, old, new in differences if kind == "nodes"]
+    return [old for old, _ in pairs if old], [new for _, new in pairs if new]
+
+
 def starts_over(event: Event) -> bool:
     """Whether the event voids the world, and with it all that a stage has derived from the world."""
     return (isinstance(event, Facts) and event.epoch is not None) or (

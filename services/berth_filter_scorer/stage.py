@@ -1,0 +1,71 @@
+"""Screen the nodes for each batch. No placement state lives here, so any number of copies may run."""
+
+from collections.abc import Hashable
+
+import structlog
+
+from berth.cluster.inbox import Inbox
+from berth.cluster.nodes import NodeTable
+from berth.cluster.world import World, node_changes, starts_over
+from berth.events import Batch, Candidates, Event, Facts, Screening, StoredEvent, Topic
+from berth.facts.pods import Pod
+from berth.log.interface import LANES
+from berth.rules.screening import screen, static_part
+from berth.stage import Stage, Start
+
+# Past this many bytes of screenings, the rest of a batch's groups are left for the assigner to screen.
+_MAX_BYTES = 2**20
+
+log = structlog.get_logger()
+
+
+class FilterScorer(Stage):
+    name = "filter-scorer"
+    reads = {Topic.CLUSTER: Start.SNAPSHOT, Topic.BATCHES: Start.RECENT}
+    writes = Topic.CANDIDATES
+
+    def __init__(self) -> None:
+        self._batches: Inbox[Batch] = Inbox()
+        self._start_over()
+
+    def _start_over(self) -> None:
+        self._world = World(keep_bound_pods=False)
+        self._nodes = NodeTable()
+
+    def handle(self, event: Event, offset: int, now: float) -> None:
+        if starts_over(event):
+            self._start_over()
+        if isinstance(event, Facts):
+            self._nodes.update(*node_changes(self._world.apply(event, offset)))
+        elif isinstance(event, Batch) and offset % LANES in self.lanes:
+            self._batches.put(event, event.epoch, event.cluster_offset)
+
+    def step(self, now: float) -> list[StoredEvent]:
+        return [self._candidates(batch) for batch in self._batches.take_ready(self._world)]
+
+    def _candidates(self, batch: Batch) -> Candidates:
+        screenings: dict[Screening, int] = {}
+        index_of: dict[Hashable, int | None] = {}
+        screening_of: list[int | None] = []
+        size = 0
+        for group in batch.groups:
+            pods = self._world.still_current(group)
+            part = static_part(pods[0], self._nodes) if pods else None
+            if pods and part not in index_of and size < _MAX_BYTES and (found := self._screen(pods[0])):
+                size += 0 if found in screenings else found.size
+                index_of[part] = screenings.setdefault(found, len(screenings))
+            screening_of.append(index_of.get(part))
+        return Candidates(
+            batch=batch,
+            cluster_offset=self._world.offset,
+            screenings=tuple(screenings),
+            screening_of=tuple(screening_of),
+        )
+
+    def _screen(self, pod: Pod) -> Screening | None:
+        try:
+            return screen(pod, self._world.config.profiles[pod.spec.scheduler], self._nodes)
+        except Exception:
+            # The assigner will meet the same fault and reject just this shape.
+            log.exception("a rule failed", pod=pod.key)
+            return None

@@ -1,0 +1,102 @@
+"""The planner for a shape: place as many of its pods as fit, preempt for the rest or say why they wait."""
+
+from berth.events import Change, OpenHold, Placement, PodRef, Preemption, Rejection, Screening, Victim
+from berth.facts.pods import Pod
+from berth.placement.attempt import Attempt
+from berth.placement.diagnosis import Diagnosis
+from berth.placement.trial import Trial
+from berth.rules.base import Subject, Unfit
+from berth_replica_assigner.effects import Effects, reject
+from berth_replica_assigner.preemption import VictimSearch
+
+
+def plan_replicas(
+    pods: list[Pod], screening: Screening, trial: Trial, now: float, effort_limit: int
+) -> Effects:
+    """The pods must be one shape. Those left once the Ledger's effort passes the limit are deferred."""
+    ledger, spec = trial.ledger, pods[0].spec
+    if spec.unsupported:
+        message = (
+            f"Berth cannot schedule a pod with {', '.join(spec.unsupported)}; use another schedulerName."
+        )
+        # Not `Unschedulable`, or an autoscaler would add nodes that cannot help.
+        return Effects(rejections=[reject(pods, message, reason="Unsupported")])
+    diagnosis = Diagnosis()
+    if not len(ledger.nodes):
+        return Effects(rejections=[reject(pods, "no nodes available to schedule pods", diagnosis)])
+    try:
+        attempt = Attempt(Subject(pods[0], ledger.world.config.profiles[spec.scheduler], ledger), screening)
+    except Unfit as unfit:
+        diagnosis.rules, diagnosis.retry_on = {unfit.rule}, set(unfit.retry_on)
+        return Effects(
+            rejections=[reject(pods, f"0/{len(ledger.nodes)} nodes are available: {unfit}.", diagnosis)]
+        )
+
+    effects = Effects()
+    for pod in pods:
+        slot = _choose(pod, attempt)
+        if slot is None:
+            break
+        placement = Placement(PodRef.of(pod), ledger.nodes.names[slot], attempt.feasibility.volumes_for(slot))
+        trial.hold(pod, OpenHold(placement, now))
+        attempt.placed(slot)
+        effects.placements.append(placement)
+    if unplaced := pods[len(effects.placements) :]:
+        effects += _make_room(unplaced, attempt, trial, now, effort_limit)
+    return effects
+
+
+def _choose(pod: Pod, attempt: Attempt) -> int | None:
+    nominated = attempt.subject.ledger.nodes.slot_of.get(pod.nominated)
+    return nominated if nominated is not None and attempt.feasibility.passes(nominated) else attempt.best()
+
+
+def _make_room(pods: list[Pod], attempt: Attempt, trial: Trial, now: float, effort_limit: int) -> Effects:
+    if waiting := _await_victims(pods[0], attempt):
+        return Effects(rejections=[waiting])
+    nodes = trial.ledger.nodes
+    diagnosis, helpful = attempt.feasibility.diagnose()
+    message = diagnosis.summary(len(nodes))
+    if not attempt.subject.profile.preemption:
+        return Effects(rejections=[reject(pods, message, diagnosis)])
+    if not pods[0].spec.may_preempt:
+        message += " preemption: not eligible due to preemptionPolicy=Never."
+        return Effects(rejections=[reject(pods, message, diagnosis, unnominate=False)])
+
+    effects, search = Effects(), VictimSearch(attempt, helpful)
+    for position, pod in enumerate(pods):
+        if position and trial.ledger.effort > effort_limit:
+            effects.deferred += [pod.key for pod in pods[position:]]
+            break
+        eviction = search.best()
+        if eviction is None:
+            diagnosis.retry_on |= search.failures.retry_on
+            diagnosis.peers |= search.failures.peers
+            message += f" preemption: {search.failures.summary(len(nodes))}"
+            effects.rejections.append(reject(pods[position:], message, diagnosis))
+            break
+        victims = tuple(
+            Victim(victim.key, victim.uid) for victim in eviction.victims if not victim.terminating
+        )
+        preemption = Preemption(PodRef.of(pod), nodes.names[eviction.slot], message, victims)
+        trial.hold(pod, OpenHold(preemption, now))
+        search.carried_out(eviction)
+        effects.preemptions.append(preemption)
+    return effects
+
+
+def _await_victims(pod: Pod, attempt: Attempt) -> Rejection | None:
+    """A pod whose victims are still leaving keeps its nomination and its message, and evicts nobody else."""
+    ledger = attempt.subject.ledger
+    slot = ledger.nodes.slot_of.get(pod.nominated)
+    if slot is None or not any(
+        other.spec.priority < pod.spec.priority and ledger.is_leaving(other)
+        for other in ledger.occupancy.pods_on(pod.nominated)
+    ):
+        return None
+    diagnosis = Diagnosis()
+    if attempt.feasibility.explain(slot, diagnosis):
+        return None
+    diagnosis.retry_on.update(Change)
+    message = pod.waiting.message if pod.waiting else f"waiting for preempted pods to leave {pod.nominated}"
+    return reject([pod], message, diagnosis, unnominate=False)

@@ -1,0 +1,69 @@
+"""What the pods on each node request, as columns."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from berth.cluster.nodes import MAX_AMOUNT, NodeTable, Numbers, resized
+from berth.facts.pods import PodSpec
+
+
+class Columns(dict[str, Numbers]):
+    """A number per node for each name. A name that nobody has used reads as zeros."""
+
+    def __init__(self, nodes: NodeTable) -> None:
+        self._nodes = nodes
+
+    def __missing__(self, resource: str) -> Numbers:
+        self[resource] = self._nodes.zeros()
+        return self[resource]
+
+    def fit_to_nodes(self) -> None:
+        for resource, column in self.items():
+            if len(column) != self._nodes.size:
+                self[resource] = resized(column, self._nodes.size)
+
+
+class Usage:
+    """Each pod also requests one of the resource `pods`."""
+
+    def __init__(self, nodes: NodeTable) -> None:
+        self._nodes = nodes
+        self.requested = Columns(nodes)
+        self.padded = Columns(nodes)
+        self._by_priority: dict[int, Columns] = {}
+
+    def count(self, spec: PodSpec, slot: int, sign: int) -> None:
+        requested, padded = self.requested, self.padded
+        share = self._by_priority.get(spec.priority)
+        if share is None:
+            share = self._by_priority[spec.priority] = Columns(self._nodes)
+        requested["pods"][slot] += sign
+        share["pods"][slot] += sign
+        for resource, amount in spec.requests.items():
+            change = sign * min(amount, MAX_AMOUNT)
+            requested[resource][slot] += change
+            share[resource][slot] += change
+        for resource, amount in spec.padded_requests.items():
+            padded[resource][slot] += sign * min(amount, MAX_AMOUNT)
+
+    def pods_below(self, priority: int) -> Numbers:
+        return sum((share["pods"] for share in self._shares_below(priority)), self._nodes.zeros())
+
+    @contextmanager
+    def without_pods_below(self, priority: int) -> Iterator[None]:
+        """Make `requested` read as if every node had lost its pods of lower priority."""
+        lifted = [pair for share in self._shares_below(priority) for pair in share.items()]
+        for resource, column in lifted:
+            self.requested[resource] -= column
+        try:
+            yield
+        finally:
+            for resource, column in lifted:
+                self.requested[resource] += column
+
+    def fit_to_nodes(self) -> None:
+        for columns in (self.requested, self.padded, *self._by_priority.values()):
+            columns.fit_to_nodes()
+
+    def _shares_below(self, priority: int) -> list[Columns]:
+        return [share for level, share in self._by_priority.items() if level < priority]

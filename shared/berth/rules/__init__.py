@@ -1,0 +1,1 @@
+"""The scheduling rules: one rule, one file, under kube-scheduler's name for it. `registry` lists them."""

@@ -1,0 +1,119 @@
+"""Place pods near or away from other pods, by their own terms and by the terms of pods already placed."""
+
+from collections.abc import Hashable, Iterator
+
+import numpy as np
+
+from berth.cluster.nodes import Numbers, Slots
+from berth.events import Change
+from berth.facts.pods import AffinityTerm
+from berth.placement.census import Matching
+from berth.placement.tally import DomainCounts
+from berth.rules.base import MAX_SCORE, At, Check, PerNode, Refusal, RelativeScore, Subject
+
+
+def _terms_about(subject: Subject) -> set[AffinityTerm]:
+    """Other pods' terms that select this pod. Its own may too, once its first replica is placed."""
+    pod, _, ledger = subject
+    own = (term for term in pod.spec.affinity if ledger.world.selects(term.pods, pod))
+    return {*ledger.occupancy.census.terms.matching(pod), *own}
+
+
+def traits(subject: Subject) -> Hashable:
+    """What this rule reads of a pod beyond its spec."""
+    return frozenset(_terms_about(subject))
+
+
+def _count(subject: Subject, counted: Hashable, topology_key: str) -> DomainCounts:
+    ledger = subject.ledger
+    tally = ledger.occupancy.census.tally(counted)
+    return tally.by_domain(ledger.nodes.domains(topology_key), ledger.nodes.live)
+
+
+def _any_near(views: list[DomainCounts], at: At) -> PerNode:
+    return sum(view.counts[view.codes[at]] for view in views) > 0
+
+
+class RequiredAffinity(Check):
+    rule = "InterPodAffinity"
+    retry_on = (
+        Change.PEERS,
+        Change.REPELLER_LEFT,
+        Change.NODE_LABELS,
+        Change.NODE_REMOVED,
+        Change.NAMESPACE_LABELS,
+    )
+    far_reaching = True
+
+    def __init__(self, subject: Subject, own: list[AffinityTerm], others: list[AffinityTerm]) -> None:
+        pod, _, ledger = subject
+        self.peers = tuple(term.pods for term in own)
+        attracting = [term for term in own if not term.repels]
+        # A companion counts only if it matches all of the terms.
+        companions = Matching(tuple(term.pods for term in attracting))
+        self._companions = [_count(subject, companions, term.topology_key) for term in attracting]
+        self._keyed = ledger.nodes.labelled(*(term.topology_key for term in attracting))
+        self._may_be_first = all(ledger.world.selects(term.pods, pod) for term in attracting)
+        self._shunned = [
+            _count(subject, Matching((term.pods,)), term.topology_key) for term in own if term.repels
+        ]
+        self._repellers = [_count(subject, term, term.topology_key) for term in others]
+
+    def refusals(self, at: At) -> Iterator[Refusal]:
+        if self._companions:
+            met = self._keyed[at]
+            if not self._may_be_first or any(view.counts.any() for view in self._companions):
+                for view in self._companions:
+                    met = met & _any_near([view], at)
+            yield Refusal("node(s) didn't match pod affinity rules", ~met, hopeless=True)
+        if self._shunned:
+            yield Refusal("node(s) didn't match pod anti-affinity rules", _any_near(self._shunned, at))
+        if self._repellers:
+            yield Refusal(
+                "node(s) didn't satisfy existing pods anti-affinity rules", _any_near(self._repellers, at)
+            )
+
+
+class PreferredAffinity(RelativeScore):
+    def __init__(self, subject: Subject, own: list[AffinityTerm], others: list[AffinityTerm]) -> None:
+        required_weight = subject.profile.hard_pod_affinity_weight
+        # Counts that the subject's own pods add to are read afresh each time. The rest are summed once.
+        self._moving: list[tuple[int, DomainCounts]] = []
+        self._fixed = subject.ledger.nodes.zeros()
+        pulls: list[tuple[AffinityTerm, Hashable, bool]] = [
+            *(
+                (term, Matching((term.pods,)), subject.ledger.world.selects(term.pods, subject.pod))
+                for term in own
+            ),
+            *((term, term, term in subject.pod.spec.affinity) for term in others),
+        ]
+        for term, counted, moves in pulls:
+            weight = (required_weight if term.weight is None else term.weight) * (-1 if term.repels else 1)
+            view = _count(subject, counted, term.topology_key)
+            if moves:
+                self._moving.append((weight, view))
+            else:
+                self._fixed += weight * view.counts[view.codes]
+        self.far_reaching = bool(self._moving)
+
+    def among(self, feasible: Slots) -> Numbers:
+        raw = sum((weight * view.counts[view.codes] for weight, view in self._moving), self._fixed)[feasible]
+        lowest, highest = raw.min(), raw.max()
+        if lowest == highest:
+            return np.zeros_like(raw)
+        scores: Numbers = (MAX_SCORE * ((raw - lowest) / (highest - lowest))).astype(np.int64)
+        return scores
+
+
+def check(subject: Subject) -> Check | None:
+    own = [term for term in subject.pod.spec.affinity if term.weight is None]
+    others = [term for term in _terms_about(subject) if term.weight is None and term.repels]
+    return RequiredAffinity(subject, own, others) if own or others else None
+
+
+def score(subject: Subject) -> RelativeScore | None:
+    own = [term for term in subject.pod.spec.affinity if term.weight is not None]
+    if not own and subject.profile.ignore_preferred_terms_of_existing_pods:
+        return None
+    others = [term for term in _terms_about(subject) if term.weight is not None or not term.repels]
+    return PreferredAffinity(subject, own, others) if own or others else None

@@ -1,0 +1,158 @@
+"""Spread a workload's pods evenly over zones, hosts or any other node label."""
+
+import math
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from berth.cluster.nodes import Mask, Numbers, Slots
+from berth.events import Change
+from berth.facts.pods import PodQuery, SpreadConstraint
+from berth.facts.selectors import Requirement, matches, selector_of
+from berth.placement.census import Matching
+from berth.placement.tally import DomainCounts, Tally
+from berth.rules import node_affinity, taint_toleration
+from berth.rules.base import MAX_SCORE, At, Check, Refusal, RelativeScore, Subject
+
+HOSTNAME = "kubernetes.io/hostname"
+SYSTEM_DEFAULTS = (
+    SpreadConstraint(HOSTNAME, max_skew=3, hard=False),
+    SpreadConstraint("topology.kubernetes.io/zone", max_skew=5, hard=False),
+)
+_SKEWED = "node(s) didn't match pod topology spread constraints"
+
+
+def constraints_of(subject: Subject) -> list[SpreadConstraint]:
+    """The pod's constraints or else the defaults, each with its final selector."""
+    pod, profile, ledger = subject
+    if pod.spec.spread:
+        return [_with_label_keys(constraint, pod.labels) for constraint in pod.spec.spread]
+    siblings: set[Requirement] = set()
+    for key in ledger.services.matching(pod):
+        siblings.update(ledger.world.services[key].selector)
+    if owner := ledger.world.owners.get(pod.owner):
+        siblings.update(owner.selector)
+    if not siblings:
+        return []
+    defaults = SYSTEM_DEFAULTS if profile.default_spread is None else profile.default_spread
+    return [replace(constraint, selector=tuple(sorted(siblings))) for constraint in defaults]
+
+
+def _with_label_keys(constraint: SpreadConstraint, labels: dict[str, str]) -> SpreadConstraint:
+    own = selector_of({key: labels[key] for key in constraint.match_label_keys if key in labels})
+    if not own or constraint.selector is None:
+        return constraint
+    return replace(constraint, selector=tuple(sorted({*constraint.selector, *own})))
+
+
+def traits(subject: Subject) -> Hashable:
+    """What this rule reads of a pod beyond its spec."""
+    return tuple((found, matches(found.selector, subject.pod.labels)) for found in constraints_of(subject))
+
+
+def _query(subject: Subject, constraint: SpreadConstraint) -> PodQuery:
+    # An empty selector counts no pods.
+    return PodQuery(constraint.selector or None, (subject.pod.namespace,))
+
+
+def _tally(subject: Subject, constraint: SpreadConstraint) -> Tally:
+    counted = Matching((_query(subject, constraint),), with_terminating=False)
+    return subject.ledger.occupancy.census.tally(counted)
+
+
+def _by_domain(subject: Subject, constraint: SpreadConstraint, eligible: Mask) -> DomainCounts:
+    spec, nodes = subject.pod.spec, subject.ledger.nodes
+    if constraint.honors_affinity:
+        eligible = eligible & node_affinity.admitted(spec, nodes)
+    if constraint.honors_taints:
+        eligible = eligible & taint_toleration.admitted(spec, nodes)
+    return _tally(subject, constraint).by_domain(nodes.domains(constraint.topology_key), eligible)
+
+
+def _distinct(codes: Slots) -> Slots:
+    return np.flatnonzero(np.bincount(codes))
+
+
+class HardSpread(Check):
+    rule = "PodTopologySpread"
+    retry_on = (Change.PEERS, Change.NODE_LABELS, Change.NODE_TAINTS, Change.NODE_REMOVED)
+    far_reaching = True
+
+    def __init__(self, subject: Subject, constraints: list[SpreadConstraint]) -> None:
+        self.peers = tuple(_query(subject, constraint) for constraint in constraints)
+        if not subject.pod.spec.spread:
+            self.retry_on = (*self.retry_on, Change.SELECTORS)
+        keyed = subject.ledger.nodes.labelled(*(constraint.topology_key for constraint in constraints))
+        self._limits = []
+        for constraint in constraints:
+            view = _by_domain(subject, constraint, keyed)
+            domains = _distinct(view.codes[view.counted])
+            headroom = constraint.max_skew - matches(constraint.selector, subject.pod.labels)
+            enough = len(domains) >= max(constraint.min_domains, 1)
+            self._limits.append((view, view.codes == 0, domains if enough else None, headroom))
+
+    def refusals(self, at: At) -> Iterator[Refusal]:
+        for view, unlabelled, domains, headroom in self._limits:
+            yield Refusal(f"{_SKEWED} (missing required label)", unlabelled[at], hopeless=True)
+            fewest = 0 if domains is None else view.counts[domains].min()
+            yield Refusal(_SKEWED, (view.counts > fewest + headroom)[view.codes[at]])
+
+
+class SoftSpread(RelativeScore):
+    def __init__(self, subject: Subject, constraints: list[SpreadConstraint]) -> None:
+        nodes = subject.ledger.nodes
+        # Under the system defaults a node may lack a key and still be scored on the other.
+        lenient = not subject.pod.spec.spread and subject.profile.default_spread is None
+        self._scored = nodes.labelled(*(() if lenient else (found.topology_key for found in constraints)))
+        self._terms = []
+        for constraint in constraints:
+            per_host = constraint.topology_key == HOSTNAME
+            counts = (
+                _tally(subject, constraint).per_node
+                if per_host
+                else _by_domain(subject, constraint, self._scored).counts
+            )
+            self._terms.append((counts, nodes.domains(constraint.topology_key).codes, per_host, constraint))
+        self._feasible: Slots | None = None
+
+    def among(self, feasible: Slots) -> Numbers:
+        if feasible is not self._feasible:
+            self._weigh(feasible)
+        scores = np.zeros(len(feasible), np.int64)
+        if not len(self._kept):
+            return scores
+        total = np.zeros(len(self._kept))
+        for counts, index, weight, allowance, labelled in self._weighted:
+            term = counts[index] * weight + allowance
+            total += term if labelled is None else term * labelled
+        raw = (total + 0.5).astype(np.int64)
+        highest, lowest = raw.max(), raw.min()
+        normalised = MAX_SCORE * (highest + lowest - raw) // highest if highest else raw + MAX_SCORE
+        if len(normalised) == len(scores):
+            return normalised
+        scores[self._kept] = normalised
+        return scores
+
+    def _weigh(self, feasible: Slots) -> None:
+        """A constraint weighs more the more domains the feasible nodes span."""
+        self._feasible = feasible
+        self._kept = np.flatnonzero(self._scored[feasible])
+        slots = feasible[self._kept]
+        self._weighted = []
+        for counts, all_codes, per_host, constraint in self._terms:
+            codes = all_codes[slots]
+            size = len(slots) if per_host else len(_distinct(codes))
+            labelled = None if codes.all() else codes != 0
+            index = slots if per_host else codes
+            self._weighted.append((counts, index, math.log(size + 2), constraint.max_skew - 1, labelled))
+
+
+def check(subject: Subject) -> Check | None:
+    hard = [constraint for constraint in constraints_of(subject) if constraint.hard]
+    return HardSpread(subject, hard) if hard else None
+
+
+def score(subject: Subject) -> RelativeScore | None:
+    soft = [constraint for constraint in constraints_of(subject) if not constraint.hard]
+    return SoftSpread(subject, soft) if soft else None
