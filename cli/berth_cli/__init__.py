@@ -1,0 +1,1 @@
+"""The `berth` command: the only code that imports more than one service."""

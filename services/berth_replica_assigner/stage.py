@@ -140,7 +140,7 @@ class ReplicaAssigner(Stage):
         self._history_lost |= not self._holds_known
         for hold in decisions.checkpoint or ():
             self.ledger.adopt(hold)
-        for decision in (*decisions.placements, *decisions.preemptions):
+        for decision in decisions.placements + decisions.preemptions:
             self.ledger.adopt(OpenHold(decision, decisions.time))
         if decisions.batch:
             self._order.answered(*decisions.batch)

@@ -12,6 +12,11 @@ _STACK = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}")
 _SERVER = re.compile(r"([\w.-]+|\[[0-9A-Fa-f:.]+\])(:(?P<port>[0-9]{1,5}))?")
 
 
+def check_stack(stack: str) -> None:
+    if not _STACK.fullmatch(stack):
+        raise ValueError(f"the stack name {stack!r} must be 1 to 100 letters, digits, '-' and '_'")
+
+
 @dataclass(frozen=True, slots=True)
 class KafkaSettings:
     """Raises ValueError, saying why, for settings that cannot work or would expose the password."""
@@ -37,8 +42,7 @@ class KafkaSettings:
             if not match or int(match["port"] or 0) > 65535:
                 # Not quoted: a pasted URL may hold a password.
                 raise ValueError("Kafka's address must be HOST:PORT, or several separated by commas")
-        if not _STACK.fullmatch(self.stack):
-            raise ValueError(f"the stack name {self.stack!r} must be 1 to 100 letters, digits, '-' and '_'")
+        check_stack(self.stack)
         if self.key_file and not self.cert_file:
             raise ValueError("a Kafka client key needs its certificate")
         if self.replication_factor is not None and not 1 <= self.replication_factor < 2**15:

@@ -27,7 +27,7 @@ class Diagnosis:
                 if count := int(np.count_nonzero(charged)):
                     beyond_help = charged & refusal.hopeless
                     among, hopeless = among & ~charged, hopeless | beyond_help
-                    self._charge(check, refusal.reason, count, np.count_nonzero(beyond_help) < count)
+                    self._charge(check, refusal.reason, count, int(np.count_nonzero(beyond_help)) < count)
         return among, hopeless
 
     def note(self, reason: str, nodes: PerNode) -> None:

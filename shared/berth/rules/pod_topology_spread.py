@@ -76,13 +76,13 @@ def _distinct(codes: Slots) -> Slots:
 
 class HardSpread(Check):
     rule = "PodTopologySpread"
-    retry_on = (Change.PEERS, Change.NODE_LABELS, Change.NODE_TAINTS, Change.NODE_REMOVED)
     far_reaching = True
 
     def __init__(self, subject: Subject, constraints: list[SpreadConstraint]) -> None:
         self.peers = tuple(_query(subject, constraint) for constraint in constraints)
+        self.retry_on = (Change.PEERS, Change.NODE_LABELS, Change.NODE_TAINTS, Change.NODE_REMOVED)
         if not subject.pod.spec.spread:
-            self.retry_on = (*self.retry_on, Change.SELECTORS)
+            self.retry_on += (Change.SELECTORS,)
         keyed = subject.ledger.nodes.labelled(*(constraint.topology_key for constraint in constraints))
         self._limits = []
         for constraint in constraints:

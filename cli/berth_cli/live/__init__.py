@@ -1,0 +1,1 @@
+"""The commands that schedule a live cluster."""
