@@ -1,6 +1,6 @@
 """The one writer of holds: it keeps the Ledger, sequences planners and publishes what they decide."""
 
-from berth import metrics
+from berth import __version__, metrics
 from berth.cluster.inbox import Inbox
 from berth.cluster.world import starts_over
 from berth.events import Candidates, Decisions, Epoch, Event, Facts, Gap, OpenHold, StoredEvent, Topic
@@ -118,6 +118,7 @@ class ReplicaAssigner(Stage):
             candidates_offset=answered.offset if answered else None,
             released=released,
             checkpoint=checkpoint,
+            release="" if checkpoint is None else __version__,
             **vars(effects),
         )
 

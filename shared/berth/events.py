@@ -323,6 +323,8 @@ class Decisions(Model):
     released: bool = False
     # Every hold open before this step, so that recovery need read no further back.
     checkpoint: tuple[OpenHold, ...] | None = None
+    # With a checkpoint: the release of Berth that is deciding.
+    release: str = ""
 
 
 # The binder's and the runner's events.
@@ -346,6 +348,7 @@ class TermOpened(Model):
     """A copy takes over a single-writer topic. This record's offset is its term, and ends all earlier ones."""
 
     type: Literal["term-opened"] = "term-opened"
+    release: str = ""
 
 
 class DeadLetter(Model):

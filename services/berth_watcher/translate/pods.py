@@ -120,8 +120,10 @@ def _pod(obj: Json, particulars: _Particulars) -> Pod:
     terminating = is_terminating(metadata)
     preempted = terminating and _is_preemption(conditions.get("DisruptionTarget"))
     started = status.get("startTime")
+    reference = controller_of(metadata)
+    controller = f"{reference.get('kind', '')}/{reference.get('name', '')}" if reference else ""
     if node:
-        return Pod(key, uid, spec, labels, node, terminating, preempted, started)
+        return Pod(key, uid, spec, labels, node, terminating, preempted, started, controller)
     return Pod(
         key,
         uid,
@@ -130,6 +132,7 @@ def _pod(obj: Json, particulars: _Particulars) -> Pod:
         terminating=terminating,
         preempted=preempted,
         started=started,
+        controller=controller,
         version=metadata.get("resourceVersion", ""),
         generation=metadata.get("generation") or 0,
         created=metadata.get("creationTimestamp") or 0,

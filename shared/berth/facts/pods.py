@@ -149,6 +149,8 @@ class Pod:
     preempted: bool = False
     # `status.startTime`, in seconds since the epoch.
     started: int | None = None
+    # The controller owner, as `Kind/name`.
+    controller: str = ""
     # Pending only.
     version: str = ""
     generation: int = 0

@@ -4,7 +4,7 @@ import random
 import socket
 from collections.abc import Sequence
 
-from berth import clock
+from berth import __version__, clock
 from berth.events import (
     FORMAT,
     Cursor,
@@ -30,7 +30,7 @@ class Outlet:
         self._log, self._topic = log, topic
 
     async def open_term(self) -> int:
-        [self.term] = await self.send(self._topic, [TermOpened()])
+        [self.term] = await self.send(self._topic, [TermOpened(release=__version__)])
         return self.term
 
     async def publish(self, events: Sequence[StoredEvent], read_to: int) -> int:
