@@ -8,7 +8,12 @@ _COMMANDS = {
     "run": "berth_cli.live.commands:run",
     "serve": "berth_cli.live.commands:serve",
     "plan": "berth_cli.plan.command:plan",
+    "why": "berth_cli.why.command:why",
+    "replay": "berth_cli.replay.command:replay",
+    "export": "berth_cli.export:export",
+    "tail": "berth_cli.tail:tail",
     "status": "berth_cli.status:status",
+    "console": "berth_cli.console:console",
 }
 
 
