@@ -1,0 +1,17 @@
+"""Read the past from any log, as its readers saw it, at a cost that follows the cluster's size."""
+
+from berth.history.retention import PastRetention
+from berth.history.search import mentions, offset_at
+from berth.history.state import ledger_before, ledger_now, world_at
+from berth.history.walk import Step, steps
+
+__all__ = [
+    "PastRetention",
+    "Step",
+    "ledger_before",
+    "ledger_now",
+    "mentions",
+    "offset_at",
+    "steps",
+    "world_at",
+]

@@ -1,0 +1,149 @@
+"""Go through the assigner's steps in order, with the Ledger that it had at each."""
+
+from collections.abc import AsyncGenerator
+from contextlib import AsyncExitStack, aclosing, suppress
+from typing import NamedTuple
+
+from berth.cluster.world import starts_over
+from berth.events import Candidates, Decisions, Event, Facts, Gap, Topic
+from berth.history.reading import events, records
+from berth.history.retention import PastRetention
+from berth.history.state import (
+    decisions_since_checkpoint,
+    holds_opened,
+    ledger_of,
+    require_epoch,
+    world_and_sequencer,
+)
+from berth.log.interface import Log, Record
+from berth.placement.ledger import Ledger
+from berth.runner.codec import Unreadable, decode
+from berth.runner.history import record_at
+from berth.runner.sequencer import Sequencer
+
+# Scorers race, so candidates are answered a little out of order.
+_CANDIDATES_IN_HAND = 64
+
+
+class Step(NamedTuple):
+    offset: int
+    decisions: Decisions
+    # None if the step answered no batch, or the log no longer holds its candidates.
+    candidates: Candidates | None
+    # What the assigner read since the step before. Empty for the first step of a walk.
+    facts: list[Facts]
+    # As it was just before the step. The walk goes on changing it, so it is good until the next step only.
+    ledger: Ledger
+    # Records of `decisions` were lost just before this step, so the Ledger may lack their holds.
+    after_gap: bool
+
+
+async def steps(log: Log, offsets: range) -> AsyncGenerator[Step]:
+    """The steps that count at these offsets of `decisions`. Close it when done, as with `aclosing`.
+
+    The caller may commit to the Ledger the very holds that the step opened, and no others.
+    """
+    start, taken = await decisions_since_checkpoint(log, offsets.start + 1)
+    earlier = [decisions for offset, decisions in taken.items() if offset < offsets.start]
+    async with AsyncExitStack() as closing:
+        cluster, candidates = _Cluster(log, closing), _Candidates(log, closing)
+        after_gap = False
+        recorded = await closing.enter_async_context(
+            aclosing(events(log, Sequencer(Topic.DECISIONS, start), offsets.stop))
+        )
+        async for offset, event in recorded:
+            after_gap |= isinstance(event, Gap) and offset in offsets
+            if offset not in offsets or not isinstance(event, Decisions):
+                continue
+            facts = await cluster.reach(event, earlier)
+            ledger = cluster.ledger
+            if after_gap or not cluster.walked:
+                _take_checkpoint(ledger, event)
+            yield Step(offset, event, await candidates.answered_by(event), facts, ledger, after_gap)
+            for hold in holds_opened(event):
+                if ledger.holds.get(hold.decision.pod.key) != hold:
+                    ledger.adopt(hold)
+            after_gap &= event.checkpoint is None
+            cluster.walked = True
+
+
+def _take_checkpoint(ledger: Ledger, decisions: Decisions) -> None:
+    if decisions.checkpoint is not None:
+        for key in list(ledger.holds):
+            ledger.set_hold(ledger.world.pods[key], None)
+        for hold in decisions.checkpoint:
+            ledger.adopt(hold)
+
+
+class _Cluster:
+    """Keeps a Ledger at the `cluster` offset of the step in hand."""
+
+    def __init__(self, log: Log, closing: AsyncExitStack) -> None:
+        self._log, self._closing = log, closing
+        self._events: AsyncGenerator[tuple[int, Event]] | None = None
+        self._next: tuple[int, Event] | None = None
+        self.ledger = Ledger()
+        self.walked = False
+
+    async def reach(self, step: Decisions, earlier: list[Decisions]) -> list[Facts]:
+        if self._events is None:
+            await self._begin(step, earlier)
+        if step.cluster_offset < self.ledger.world.offset:
+            raise PastRetention(Topic.CLUSTER, f"the facts of epoch {step.epoch}")
+        read = await self._read_to(step.cluster_offset)
+        require_epoch(self.ledger.world, step)
+        return read
+
+    async def _begin(self, step: Decisions, earlier: list[Decisions]) -> None:
+        world, sequencer = await world_and_sequencer(self._log, step.cluster_offset)
+        self.ledger = ledger_of(world, earlier)
+        stop = (await self._log.span(Topic.CLUSTER)).stop
+        self._events = await self._closing.enter_async_context(aclosing(events(self._log, sequencer, stop)))
+        self._next = await anext(self._events, None)
+
+    async def _read_to(self, cluster_offset: int) -> list[Facts]:
+        read = []
+        while self._events and self._next and self._next[0] <= cluster_offset:
+            offset, event = self._next
+            if starts_over(event):
+                self.ledger = Ledger()
+            if isinstance(event, Facts):
+                self.ledger.apply(event, offset)
+                read.append(event)
+            self._next = await anext(self._events, None)
+        return read
+
+
+class _Candidates:
+    """Reads `candidates` in one pass, since on Kafka each separate fetch costs a connection."""
+
+    def __init__(self, log: Log, closing: AsyncExitStack) -> None:
+        self._log, self._closing = log, closing
+        self._records: AsyncGenerator[Record] | None = None
+        self._held = range(0)
+        self._read_to = 0
+        self._in_hand: dict[int, Record] = {}
+
+    async def answered_by(self, step: Decisions) -> Candidates | None:
+        if step.candidates_offset is not None and (record := await self._record(step.candidates_offset)):
+            with suppress(Unreadable):
+                found = decode(record.value).event
+                if isinstance(found, Candidates) and (
+                    (found.batch.epoch, (found.batch.term, found.batch.number)) == (step.epoch, step.batch)
+                ):
+                    return found
+        return None
+
+    async def _record(self, offset: int) -> Record | None:
+        self._held = self._held or await self._log.span(Topic.CANDIDATES)
+        if offset not in self._held:
+            return None
+        if self._records is None:
+            rest = records(self._log, Topic.CANDIDATES, range(offset, self._held.stop))
+            self._records = await self._closing.enter_async_context(rest)
+        while self._read_to <= offset:
+            record = await anext(self._records)
+            self._read_to = record.offset + 1
+            self._in_hand[record.offset] = record
+            self._in_hand.pop(record.offset - _CANDIDATES_IN_HAND, None)
+        return self._in_hand.pop(offset, None) or await record_at(self._log, Topic.CANDIDATES, offset)
