@@ -24,6 +24,9 @@ PAGE_SIZE = 500
 WATCH_SECONDS = (30, 60)
 MAX_BACKLOG = 10_000
 BACKLOG_POLL_SECONDS = 0.02
+# Every stage pays for each record, so a busy watch is read only this often, once a short burst is over.
+GATHER_SECONDS = 0.05
+BURST_SECONDS = 0.25
 # How long the view counts as current while nothing is being read.
 GRACE_SECONDS = 3
 # A watch that ends sooner than this has failed, however it ended.
@@ -59,7 +62,7 @@ class Feed:
         self._connected_at: float | None = None
         # Waits for the stage that follow each other closely count as one, as unread events pile up.
         self._held_up_since = self._held_up_until = float("-inf")
-        self._grace_until = float("-inf")
+        self._grace_until = self._next_read = float("-inf")
 
     def is_current(self) -> bool:
         now = self._time()
@@ -137,6 +140,8 @@ class Feed:
                         self._connected_at = self._time()
                         self._changed()
                     await self._hand_over()
+                    if len(events) < PAGE_SIZE:
+                        await self._let_events_gather()
             if not self._steady():
                 raise Unreachable("the server ends each watch at once")
         finally:
@@ -185,6 +190,12 @@ class Feed:
                 self._held_up_since = now
             self._held_up_until = now + STEADY_SECONDS
             await asyncio.sleep(BACKLOG_POLL_SECONDS)
+
+    async def _let_events_gather(self) -> None:
+        now = self._time()
+        self._next_read = max(self._next_read, now - BURST_SECONDS) + GATHER_SECONDS
+        if self._next_read > now:
+            await asyncio.sleep(self._next_read - now)
 
     def _steady(self) -> bool:
         return self._connected_at is not None and self._time() - self._connected_at >= STEADY_SECONDS

@@ -27,6 +27,8 @@ WATCH_GRACE_SECONDS = 5
 MAX_RETRY_AFTER_SECONDS = 10
 # Far above the 3 MiB that the API server accepts for one object.
 MAX_EVENT_BYTES = 64 * 2**20
+# A watch's reader takes what has gathered in one go, so this caps its pace.
+READ_AHEAD_BYTES = 2 * 2**20
 # A peer that has vanished is noticed after about 20 s. Not every system has every option.
 KEEPALIVE = {"TCP_KEEPIDLE": 5, "TCP_KEEPALIVE": 5, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 3}
 TRANSPORT_ERRORS = (aiohttp.ClientError, OSError)
@@ -40,6 +42,7 @@ async def open_api(kubeconfig: Path | None, context: str | None) -> AsyncIterato
         # Callers bound their own concurrency. With no limit here, nothing queues behind watches or binds.
         connector=aiohttp.TCPConnector(limit=0, socket_factory=_probing_socket),
         cookie_jar=aiohttp.DummyCookieJar(),
+        read_bufsize=READ_AHEAD_BYTES,
     ) as session:
         yield Client(session, credentials)
 
