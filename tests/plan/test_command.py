@@ -74,12 +74,19 @@ def test_the_summary_of_a_large_cluster_is_short(run, save):
 
 
 def test_names_cannot_drive_the_terminal(run, save):
-    name = "[red]\x1b]0;x\x07\n"
-    shown = r"[red]\x1b]0;x\x07\n"
-    text = run(save("a.yaml", node(name, zone=name), pod(name), pod(f"{name}2", cpu=9)), color=True).stdout
-    assert shown in text
+    hostile, shown = "[red]\x1b]0;x\x07\n", r"[red]\x1b]0;x\x07\n"
+    objects = [
+        node("[bold]n", zone=hostile),
+        pod("p"),
+        pod("q", nodeName=hostile),
+        pod("r"),
+    ]
+    objects.append(pod("s", resources={f"a/{hostile}": 1}))
+    text = run(save("a.yaml", *objects), color=True).stdout
+    assert "[bold]n" in text
+    assert f"nodes that the input lacks: {shown}" in text
     assert "\x07" not in text
-    assert shown in run(save("b.yaml", pod(name, cpu="x"))).stderr
+    assert shown in run(save("b.yaml", pod("p", labels={hostile: 1}))).stderr
 
 
 def test_output_is_the_same_in_every_process():
@@ -90,13 +97,13 @@ def test_output_is_the_same_in_every_process():
     assert len(outputs) == 1
 
 
-def test_a_small_plan_loads_no_network_or_terminal_library():
+def test_a_small_plan_loads_no_network_library_and_no_progress_bar():
     report = subprocess.run(
         [COMMAND[0], "-X", "importtime", *COMMAND[1:], SHOP], capture_output=True, text=True
     )
     imported = {line.rpartition("|")[2].strip() for line in report.stderr.splitlines()}
     assert "numpy" in imported
-    assert not imported & {"aiohttp", "aiokafka", "kubernetes_asyncio", "rich"}
+    assert not imported & {"aiohttp", "aiokafka", "kubernetes_asyncio", "rich.progress"}
 
 
 def test_a_long_run_shows_progress_on_a_terminal(tmp_path):
@@ -117,3 +124,9 @@ def test_a_long_run_shows_progress_on_a_terminal(tmp_path):
         os.close(screen)
         assert b"2,000 pods placed" in process.stdout.read()
     assert b"Placing pods" in shown
+
+
+def test_a_failing_rule_leaves_its_pod_pending_and_the_json_whole(run, save, monkeypatch):
+    monkeypatch.setattr("berth_replica_assigner.batches.plan_replicas", lambda *_: 1 / 0)
+    result = run("-o", "json", save("a.yaml", node("n"), pod("p")))
+    assert [pending["reason"] for pending in orjson.loads(result.stdout)["pending"]] == ["SchedulerError"]

@@ -1,12 +1,13 @@
 import pytest
-from berth_queue_sorter.stage import QueueSorter
 
 from berth.config.model import Config, FitArgs, Profile
 from berth_cli.plan import plan_objects
 from berth_cli.plan.dry_run import dry_run
 from berth_cli.plan.stand_in import PodOnNode
+from berth_queue_sorter.stage import QueueSorter
 from berth_testbed.objects import HOSTNAME, ZONE, deployment, node, pod, term
 from tests.plan.builders import (
+    budget,
     changed,
     claim,
     daemon_set,
@@ -72,6 +73,14 @@ def test_preemption_evicts_and_then_places():
     plan = plan_objects([node("n"), pod("low", cpu=3, nodeName="n"), pod("high", cpu=3, priority=9)])
     assert plan.evictions == [PodOnNode("default", "low", "n")]
     assert (nodes_of(plan), plan.pending, list(plan.pods)) == ({"high": "n"}, [], ["default/high"])
+
+
+def test_evictions_use_up_a_budget():
+    guarded = [pod(name, cpu=3, labels={"app": "x"}, nodeName=name) for name in "ab"]
+    objects = [*map(node, "abc"), *guarded, pod("c", cpu=3, priority=1, nodeName="c")]
+    objects += [budget("x", {"app": "x"}, maxUnavailable=1)]
+    objects += [pod("first", cpu=3, priority=9), pod("second", cpu=3, priority=8)]
+    assert [evicted.name in "ab" for evicted in plan_objects(objects).evictions] == [True, False]
 
 
 def test_each_local_volume_serves_one_replica():

@@ -59,9 +59,9 @@ def test_a_folder_is_read_in_depth_without_hidden_or_foreign_files(run, placed, 
 def test_kinds_of_other_groups_are_skipped_and_counted(run, placed, save):
     volcano = job("j") | {"apiVersion": "batch.volcano.sh/v1alpha1"}
     knative = api_object("serving.knative.dev/v1", "Service", "s", spec={"selector": 3})
-    save("a.yaml", node("n1"), volcano, knative, api_object("v1", "ConfigMap", "c"))
+    save("a.yaml", node("n1"), volcano, knative, api_object("batch/v1", "CronJob", "c"))
     assert placed("a.yaml") == {}
-    assert "1 Job, 1 Service, 1 ConfigMap" in run("a.yaml").stdout
+    assert "1 Job, 1 Service, 1 CronJob" in run("a.yaml").stdout
 
 
 def test_an_identical_repeat_counts_once(placed, save):
@@ -103,6 +103,9 @@ BAD_INPUT = {
     "document 1: kind: should be spelt Pod": pod("p") | {"kind": "pod"},
     "document 1: apiVersion: should be apps/v1": deployment("d") | {"apiVersion": "extensions/v1beta1"},
     "document 1, item 2: metadata.name: is required": LIST | {"items": [pod("p"), pod("")]},
+    "document 1: metadata.name: should be ASCII with no space": node("n1\u00a0"),
+    "document 1: kind: should be one word": node("n") | {"kind": "Node "},
+    "document 1: kind: apps/v1 has no Deploymnet": deployment("d") | {"kind": "Deploymnet"},
     "Node n: status.allocatable.memory: should be a quantity": node("n", memory="4GB"),
     "Pod default/p: spec.containers: should be a list": pod("p", containers="c"),
     "Pod default/p: spec.containers[0].resources.limits.cpu: should be a": pod("p", containers=BAD_LIMIT),

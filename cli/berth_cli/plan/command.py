@@ -2,15 +2,15 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 import click
 import orjson
 
-from berth.config.file import ConfigError, load_config
 from berth.config.model import Config
 from berth_cli.plan.dry_run import Plan, Progress, dry_run
+from berth_cli.plan.inventory import is_name
 from berth_cli.plan.manifest import BadInput
 from berth_cli.plan.scenario import Scenario
 from berth_cli.plan.sources import read_inventory
@@ -56,14 +56,15 @@ def plan(files: tuple[str, ...], output: str, check: bool, config_file: Path | N
 
     Each FILE is YAML or JSON, a folder of them, or - for standard input. Include the Nodes.
     """
-    if not namespace or "/" in namespace:
+    if not is_name(namespace):
         raise click.BadParameter("should be the name of a namespace", param_hint="--namespace")
     try:
         config = _configuration(config_file) if config_file else None
         scenario = Scenario.of(read_inventory(files, namespace))
-    except (BadInput, ConfigError) as error:
+    except BadInput as error:
         raise Refusal(printable(str(error))) from None
-    with _progress_bar(scenario) as progress:
+    # Whatever a stage logs must stay out of the report.
+    with redirect_stdout(sys.stderr), _progress_bar(scenario) as progress:
         result = dry_run(scenario.facts, config, progress)
     click.echo(_as_json(result) if output == "json" else summary(result, scenario))
     if check and result.pending:
@@ -71,7 +72,12 @@ def plan(files: tuple[str, ...], output: str, check: bool, config_file: Path | N
 
 
 def _configuration(file: Path) -> Config:
-    config, notices = load_config(file, None)
+    from berth.config.file import ConfigError, load_config  # Most plans can start without it.
+
+    try:
+        config, notices = load_config(file, None)
+    except ConfigError as error:
+        raise BadInput(str(error)) from None
     for notice in notices:
         click.echo(f"Note: {printable(notice)}", err=True)
     return config

@@ -6,10 +6,6 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
-from berth_filter_scorer.stage import FilterScorer
-from berth_queue_sorter.stage import QueueSorter
-from berth_replica_assigner.stage import ReplicaAssigner
-
 from berth.config.model import Config, Profile
 from berth.events import Decisions, Epoch, Kind, Topic
 from berth.facts.cluster import Node
@@ -17,6 +13,9 @@ from berth.facts.pods import Pod
 from berth.log.interface import LANES
 from berth.stage import Stage
 from berth_cli.plan.stand_in import PendingPod, PodOnNode, StandIn
+from berth_filter_scorer.stage import FilterScorer
+from berth_queue_sorter.stage import QueueSorter
+from berth_replica_assigner.stage import ReplicaAssigner
 from berth_watcher.stage import Watcher
 
 # On the fake clock. Far longer than any back-off, so only a fault in a stage can use it up.

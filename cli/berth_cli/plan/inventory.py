@@ -1,5 +1,6 @@
 """Sort documents into the objects that a plan reads, and count the rest."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 
@@ -22,6 +23,10 @@ CLUSTER_SCOPED = {kind for kind, resource in BY_API_KIND.items() if not resource
 }
 NOT_KUBERNETES = "not Kubernetes"
 
+# The groups of the workloads, each with the only kind of it that a plan skips.
+_UNREAD_WORKLOAD_KINDS = {"apps": "ControllerRevision", "batch": "CronJob"}
+_KIND = re.compile(r"[A-Za-z][-A-Za-z0-9]*")
+_NAME = re.compile(r"[!-.0-~]+")
 _SPELLINGS = {kind.lower(): kind for kind in API_VERSIONS}
 
 
@@ -105,10 +110,14 @@ def _looks_like_an_object(document: Object) -> bool:
 
 def _is_read(kind: str, version: str) -> bool:
     """Whether a plan reads this kind. A near miss is an error, since skipping it would lose pods or nodes."""
+    if not _KIND.fullmatch(kind):
+        raise BadField("kind", "should be one word in ASCII")
+    group = version.rpartition("/")[0]
     if not (spelling := _SPELLINGS.get(kind.lower())):
+        if group in _UNREAD_WORKLOAD_KINDS and kind != _UNREAD_WORKLOAD_KINDS[group]:
+            raise BadField("kind", f"{version} has no {kind}")
         return False
     expected = API_VERSIONS[spelling]
-    group = version.rpartition("/")[0]
     if "." in group and group != expected.rpartition("/")[0]:
         return False
     if kind != spelling:
@@ -118,9 +127,14 @@ def _is_read(kind: str, version: str) -> bool:
     return True
 
 
+def is_name(text: str) -> bool:
+    """Looser than the API server, but a name that looks like another cannot differ from it unseen."""
+    return _NAME.fullmatch(text) is not None
+
+
 def _segment(metadata: Fields, field: str) -> str:
-    if "/" in (name := metadata.text(field)):
-        raise metadata.wrong(field, "should not contain a slash")
+    if (name := metadata.text(field)) and not is_name(name):
+        raise metadata.wrong(field, "should be ASCII with no space, slash or control character")
     return name
 
 

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import count
+from operator import attrgetter
 from typing import Any
 
 from berth.events import KINDS, Decisions, Kind, Placement, Preemption, Rejection, VolumeChoice
 from berth.facts.cluster import Budget, Node
 from berth.facts.pods import Pod
-from berth.facts.selectors import NodeTerm, Requirement, matches, selector_of
+from berth.facts.selectors import NodeTerm, matches, selector_of
 from berth.facts.storage import Claim, Volume
 from berth_cli.plan.volumes import bound_pair, provisioned
 
@@ -36,6 +37,8 @@ class StandIn:
     """Like the API server, it ignores a decision about a version of a pod that has been superseded."""
 
     def __init__(self, facts: Mapping[Kind, Iterable[Any]]) -> None:
+        # The queue takes pods in the order they arrive.
+        facts = {**facts, "pods": sorted(facts.get("pods", ()), key=attrgetter("created"))}
         self._facts = {kind: {fact.key: fact for fact in facts.get(kind, ())} for kind in KINDS}
         self._versions = (f"plan-{number}" for number in count(1))
         self.nodes: dict[str, Node] = self._facts["nodes"]
@@ -129,9 +132,9 @@ class StandIn:
         self._put("pods", replace(pod, version=next(self._versions), nominated=node))
 
 
-def _around(node: Node) -> tuple[NodeTerm, ...]:
-    """Where a volume made for this node can be used: in its zone or, if it has none, on the node."""
+def _around(node: Node) -> tuple[NodeTerm, ...] | None:
+    """Where a volume made for this node can be used: its zone, or else the node. Only labels can say so."""
     for label in (ZONE, HOSTNAME):
         if label in node.labels:
             return (NodeTerm(selector_of({label: node.labels[label]})),)
-    return (NodeTerm(names=(Requirement("metadata.name", "In", (node.key,)),)),)
+    return None

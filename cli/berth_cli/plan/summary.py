@@ -125,6 +125,8 @@ def _totals(plan: Plan, skipped: Counter[str]) -> list[str]:
         lines.append(f"Skipped, as scheduling does not read them: {printable(kinds)}.")
     if not plan.nodes:
         lines.append("The input has no Nodes. Add some, such as the output of `kubectl get nodes -o yaml`.")
+    elif absent := sorted({pod.node for pod in plan.pods.values()} - plan.nodes.keys() - {""}):
+        lines.append(f"Some pods are on nodes that the input lacks: {printable(_some(absent))}.")
     verdict = (
         f"{_many(len(plan.placements), 'pod')} placed, {len(plan.pending):,} pending, "
         f"{len(plan.evictions):,} evicted, in a cluster of {_many(len(plan.nodes), 'node')}."
