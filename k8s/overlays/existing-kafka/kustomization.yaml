@@ -1,0 +1,5 @@
+# The whole stack on a Kafka of yours. Create the Secret berth-kafka first: see docs/deployment.md.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources: [../../base]
+components: [../../components/existing-kafka]
