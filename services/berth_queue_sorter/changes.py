@@ -20,7 +20,7 @@ _BY_KIND: dict[Kind, Change] = {
     "attachments": Change.STORAGE,
 }
 # A released hold is a pod leaving a node, along with any volumes it had chosen.
-ON_RELEASE = (Change.ROOM_FREED, Change.PEERS, Change.REPELLER_LEFT, Change.STORAGE)
+ON_RELEASE = (Change.ROOM_FREED, Change.PEERS, Change.REPELLER_LEFT, Change.STORAGE, Change.POLICY)
 
 
 def changes_in(difference: Difference) -> Iterator[Change]:

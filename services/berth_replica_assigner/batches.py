@@ -6,36 +6,36 @@ from time import perf_counter
 import structlog
 
 from berth import metrics
-from berth.events import Candidates, Screening
+from berth.events import Candidates, Change, Screening
 from berth.facts.pods import Pod
+from berth.placement.diagnosis import Diagnosis
 from berth.placement.ledger import Ledger
 from berth.placement.shapes import split_into_shapes
 from berth.placement.trial import Trial
+from berth.rules.advice import Advice
 from berth.rules.screening import screen
 from berth_replica_assigner.effects import Effects, reject
 from berth_replica_assigner.replicas import plan_replicas
 
-# About a fifth of a second. Past it, the rest of a batch goes back to the queue and heartbeats get their turn.
+# About a fifth of a second. Past it, the rest of a batch goes back to the queue and heartbeats get a turn.
 _EFFORT_PER_STEP = 200_000
+_NO_ADVICE = Advice()
 
 log = structlog.get_logger()
 
 
-def answer(candidates: Candidates, screenings_hold: bool, ledger: Ledger, now: float) -> Effects:
+def answer(
+    candidates: Candidates, screenings_hold: bool, ledger: Ledger, now: float, advice: Advice = _NO_ADVICE
+) -> Effects:
     """If nodes or the configuration changed after screening, the static rules are run again here."""
-    started, limit = perf_counter(), ledger.effort + _EFFORT_PER_STEP
-    effects = Effects()
+    started, step = perf_counter(), _Step(ledger, advice, now)
     screenings = dict(enumerate(candidates.screenings)) if screenings_hold else {}
     screening_of = dict(enumerate(candidates.screening_of))
     for position, group in enumerate(candidates.batch.groups):
-        pods = [pod for pod in ledger.world.still_current(group) if pod.key not in ledger.holds]
-        index = screening_of.get(position)
-        screening = None if index is None else screenings.get(index)
-        for shape in split_into_shapes(pods, ledger):
-            if ledger.effort > limit:
-                effects.deferred += [pod.key for pod in shape]
-            else:
-                effects += _plan(shape, screening, ledger, now, limit)
+        if pods := [pod for pod in ledger.world.still_current(group) if pod.key not in ledger.holds]:
+            index = screening_of.get(position)
+            step.decide_group(pods, None if index is None else screenings.get(index))
+    effects = step.effects
     decided = len(effects.placements) + len(effects.preemptions)
     decided += sum(len(rejection.pods) for rejection in effects.rejections)
     elapsed = perf_counter() - started
@@ -44,19 +44,46 @@ def answer(candidates: Candidates, screenings_hold: bool, ledger: Ledger, now: f
     return effects
 
 
-def _plan(pods: list[Pod], screening: Screening | None, ledger: Ledger, now: float, limit: int) -> Effects:
-    effort_before = ledger.effort
-    with Trial(ledger) as trial:
-        try:
-            profile = ledger.world.config.profiles[pods[0].spec.scheduler]
-            effects = plan_replicas(
-                pods, screening or screen(pods[0], profile, ledger.nodes), trial, now, limit
+class _Step:
+    def __init__(self, ledger: Ledger, advice: Advice, now: float) -> None:
+        self.effects = Effects()
+        self._ledger, self._advice, self._now = ledger, advice, now
+        self._effort_limit = ledger.effort + _EFFORT_PER_STEP
+
+    def decide_group(self, pods: list[Pod], screening: Screening | None) -> None:
+        profile = self._ledger.world.config.profiles[pods[0].spec.scheduler]
+        if missing := self._advice.missing(profile):
+            diagnosis = Diagnosis()
+            diagnosis.rules, diagnosis.retry_on = set(missing), {Change.POLICY}
+            message = f"waiting for the inline stage {', '.join(missing)}, which is not answering"
+            self.effects.rejections.append(
+                reject(pods, message, diagnosis, reason="WaitingForStage", unnominate=False)
             )
-        except Exception as error:
-            log.exception("a rule failed", pod=pods[0].key)
-            return Effects(rejections=[reject(pods, f"a rule failed: {error!r}", reason="SchedulerError")])
-        trial.commit()
-    effects.rejections = [
-        replace(found, effort=ledger.effort - effort_before) for found in effects.rejections
-    ]
-    return effects
+            return
+        by_views: dict[tuple[Screening, ...] | None, list[Pod]] = {}
+        for pod in pods:
+            by_views.setdefault(self._advice.about(pod, profile), []).append(pod)
+        for views, advised_alike in by_views.items():
+            for shape in split_into_shapes(advised_alike, self._ledger):
+                if views is None or self._ledger.effort > self._effort_limit:
+                    self.effects.deferred += [pod.key for pod in shape]
+                else:
+                    self.effects += self._plan(shape, screening, views)
+
+    def _plan(self, pods: list[Pod], screening: Screening | None, views: tuple[Screening, ...]) -> Effects:
+        ledger, effort_before = self._ledger, self._ledger.effort
+        profile = ledger.world.config.profiles[pods[0].spec.scheduler]
+        with Trial(ledger) as trial:
+            try:
+                screening = screening or screen(pods[0], profile, ledger.nodes)
+                screening = self._advice.added_to(screening, views, ledger.nodes)
+                effects = plan_replicas(pods, screening, trial, self._now, self._effort_limit)
+            except Exception as error:
+                log.exception("a rule failed", pod=pods[0].key)
+                return Effects(
+                    rejections=[reject(pods, f"a rule failed: {error!r}", reason="SchedulerError")]
+                )
+            trial.commit()
+        effort = ledger.effort - effort_before
+        effects.rejections = [replace(rejection, effort=effort) for rejection in effects.rejections]
+        return effects

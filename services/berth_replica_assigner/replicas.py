@@ -5,6 +5,7 @@ from berth.facts.pods import Pod
 from berth.placement.attempt import Attempt
 from berth.placement.diagnosis import Diagnosis
 from berth.placement.trial import Trial
+from berth.rules.advice import UNJUDGED
 from berth.rules.base import Subject, Unfit
 from berth_replica_assigner.effects import Effects, reject
 from berth_replica_assigner.preemption import VictimSearch
@@ -56,6 +57,8 @@ def _make_room(pods: list[Pod], attempt: Attempt, trial: Trial, now: float, effo
         return Effects(rejections=[waiting])
     nodes = trial.ledger.nodes
     diagnosis, helpful = attempt.feasibility.diagnose()
+    if UNJUDGED in diagnosis.rules:
+        return Effects(deferred=[pod.key for pod in pods])
     message = diagnosis.summary(len(nodes))
     if not attempt.subject.profile.preemption:
         return Effects(rejections=[reject(pods, message, diagnosis)])

@@ -1,14 +1,28 @@
 """The one writer of holds: it keeps the Ledger, sequences planners and publishes what they decide."""
 
+from typing import Any
+
 from berth import __version__, metrics
 from berth.cluster.inbox import Inbox
 from berth.cluster.world import starts_over
-from berth.events import Candidates, Decisions, Epoch, Event, Facts, Gap, OpenHold, StoredEvent, Topic
+from berth.events import (
+    Candidates,
+    Decisions,
+    Epoch,
+    Event,
+    Facts,
+    Gap,
+    OpenHold,
+    Opinion,
+    StoredEvent,
+    Topic,
+)
 from berth.placement.ledger import Ledger
 from berth.stage import Stage, Start
 from berth_replica_assigner.batch_order import Arrived, BatchOrder
 from berth_replica_assigner.batches import answer
 from berth_replica_assigner.effects import Effects
+from berth_replica_assigner.opinions import Heard, Opinions
 from berth_replica_assigner.upkeep import Upkeep
 
 _CHECKPOINT_EVERY_RECORDS = 100
@@ -20,17 +34,23 @@ _FIRST_EPOCH_SECONDS = 120
 
 class ReplicaAssigner(Stage):
     name = "replica-assigner"
-    reads = {Topic.CLUSTER: Start.SNAPSHOT, Topic.DECISIONS: Start.CHECKPOINT, Topic.CANDIDATES: Start.RECENT}
+    reads = {
+        Topic.CLUSTER: Start.SNAPSHOT,
+        Topic.DECISIONS: Start.CHECKPOINT,
+        Topic.CANDIDATES: Start.RECENT,
+        Topic.OPINIONS: Start.RECENT,
+    }
     writes = Topic.DECISIONS
     single = True
 
     def __init__(self) -> None:
-        self._inbox: Inbox[Decisions | Arrived] = Inbox()
+        self._inbox: Inbox[Decisions | Arrived | Heard] = Inbox()
         self._start_over()
 
     def _start_over(self) -> None:
         self.ledger = Ledger()
         self._order = BatchOrder()
+        self._opinions = Opinions(self.ledger.world)
         self._upkeep = Upkeep(self.ledger)
         self._screenings_stale_before = 0
         self._holds_known = False
@@ -46,18 +66,23 @@ class ReplicaAssigner(Stage):
         match event:
             case Facts():
                 self.ledger.apply(event, offset)
+                self._opinions.note_nodes(event, offset)
                 if event.nodes or "nodes" in event.removed or event.config:
                     self._screenings_stale_before = offset
             case Decisions():
                 self._inbox.put(event, event.epoch, event.cluster_offset)
             case Candidates():
                 self._inbox.put(Arrived(event, offset), event.batch.epoch, event.cluster_offset)
+            case Opinion():
+                self._inbox.put(Heard(event, offset), event.epoch, event.cluster_offset)
             case Gap(topic=Topic.DECISIONS):
                 self._inbox = Inbox()
                 self._holds_known, self._history_lost = False, True
         for item in self._inbox.take_ready(self.ledger.world):
             if isinstance(item, Arrived):
                 self._order.add(item)
+            elif isinstance(item, Heard):
+                self.ledger.released |= self._opinions.add(item)
             else:
                 self._adopt(item)
 
@@ -86,24 +111,36 @@ class ReplicaAssigner(Stage):
             self._upkeep_at = now + _UPKEEP_EVERY_SECONDS
             effects += self._upkeep.tend_holds(now)
             self._measure()
-        if arrived := self._order.next():
-            candidates = arrived.candidates
-            effects += answer(
-                candidates, candidates.cluster_offset >= self._screenings_stale_before, ledger, now
-            )
-            self._order.answered(candidates.batch.term, candidates.batch.number)
+        answered = self._answer_next(effects, now)
         must_vouch = ledger.holds and self._vouched_until != ledger.world.valid_until
-        if arrived or effects or must_vouch or ledger.released or checkpoint is not None:
-            return [self._record(epoch, now, effects, arrived, checkpoint)]
+        if answered or effects or must_vouch or ledger.released or checkpoint is not None:
+            return [self._record(epoch, now, effects, checkpoint, **answered)]
         return []
+
+    def _answer_next(self, effects: Effects, now: float) -> dict[str, Any]:
+        """Add the next batch's effects, if it is ready. Returns the fields that say what was answered."""
+        arrived = self._order.next()
+        advised = arrived and self._opinions.take(arrived.candidates.batch, now)
+        if not (arrived and advised):
+            return {}
+        (candidates, offset), (advice, opinion_offsets) = arrived, advised
+        screenings_hold = candidates.cluster_offset >= self._screenings_stale_before
+        effects += answer(candidates, screenings_hold, self.ledger, now, advice)
+        self._order.answered(candidates.batch.term, candidates.batch.number)
+        return {
+            "batch": (candidates.batch.term, candidates.batch.number),
+            "candidates_offset": offset,
+            "opinion_offsets": opinion_offsets,
+            "unjudged_slots": advice.unjudged_slots,
+        }
 
     def _record(
         self,
         epoch: Epoch,
         now: float,
         effects: Effects,
-        answered: Arrived | None = None,
         checkpoint: tuple[OpenHold, ...] | None = None,
+        **answered: Any,
     ) -> Decisions:
         world = self.ledger.world
         released, self.ledger.released = self.ledger.released, False
@@ -114,11 +151,10 @@ class ReplicaAssigner(Stage):
             cluster_offset=world.offset,
             time=now,
             valid_until=world.valid_until,
-            batch=(answered.candidates.batch.term, answered.candidates.batch.number) if answered else None,
-            candidates_offset=answered.offset if answered else None,
             released=released,
             checkpoint=checkpoint,
             release="" if checkpoint is None else __version__,
+            **answered,
             **vars(effects),
         )
 

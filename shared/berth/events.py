@@ -3,6 +3,7 @@
 Facts says a pod is pending      watcher           cluster
 a Batch lists it                 queue-sorter      batches
 Candidates screen its nodes      filter-scorer     candidates
+an Opinion vetoes or rescores    inline stages     opinions
 Decisions place or reject it     replica-assigner  decisions
 Outcomes say what the API said   binder            outcomes
 Facts says it is bound, changed or gone, and only that ends the room held for it.
@@ -13,7 +14,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from berth.config.model import Config
 from berth.facts.cluster import Budget, Namespace, Node, Owner, Service
@@ -28,6 +29,7 @@ class Topic(StrEnum):
     SNAPSHOTS = "snapshots"
     BATCHES = "batches"
     CANDIDATES = "candidates"
+    OPINIONS = "opinions"
     DECISIONS = "decisions"
     OUTCOMES = "outcomes"
     DEAD_LETTERS = "dead-letters"
@@ -190,6 +192,26 @@ class Candidates(Model):
     screening_of: tuple[int | None, ...]
 
 
+class Opinion(Model):
+    """An inline stage's vetoes, and its scores from 0 to 100, under its own name as the rule's."""
+
+    type: Literal["opinion"] = "opinion"
+    stage: str
+    epoch: str
+    cluster_offset: int
+    # As (term, number). None says that the stage may now think otherwise of the pods it has held up.
+    batch: tuple[int, int] | None = None
+    screenings: tuple[Screening, ...] = ()
+    # Each pod's index in `screenings`. A pod of the batch that is left out goes round again.
+    screening_of: dict[str, int] = {}
+
+    @model_validator(mode="after")
+    def _check_indexes(self) -> Self:
+        if not all(0 <= index < len(self.screenings) for index in self.screening_of.values()):
+            raise ValueError("screening_of points outside screenings")
+        return self
+
+
 # The replica-assigner's events.
 
 
@@ -214,6 +236,8 @@ class Change(StrEnum):
     OWN_CLAIM = "own-claim"
     # Any storage object other than a claim changed.
     STORAGE = "storage"
+    # An inline stage is back, or has changed its mind.
+    POLICY = "policy"
 
 
 @dataclass(frozen=True, slots=True)
@@ -313,13 +337,16 @@ class Decisions(Model):
     # The batch answered, as (term, number), and where its candidates are.
     batch: tuple[int, int] | None = None
     candidates_offset: int | None = None
+    # Where the inline stages' opinions of it are, and the slots of nodes that changed after they looked.
+    opinion_offsets: tuple[int, ...] = ()
+    unjudged_slots: tuple[int, ...] = ()
     placements: tuple[Placement, ...] = ()
     preemptions: tuple[Preemption, ...] = ()
     rejections: tuple[Rejection, ...] = ()
     withdrawals: tuple[Withdrawal, ...] = ()
     # Keys of pods that the step had no time for.
     deferred: tuple[str, ...] = ()
-    # A hold ended without its pod taking the room.
+    # A hold ended without its pod taking the room, or an inline stage asked for another round.
     released: bool = False
     # Every hold open before this step, so that recovery need read no further back.
     checkpoint: tuple[OpenHold, ...] | None = None
@@ -387,6 +414,7 @@ StoredEvent = (
     | SnapshotEnd
     | Batch
     | Candidates
+    | Opinion
     | Decisions
     | Outcomes
     | TermOpened

@@ -59,6 +59,8 @@ class Profile:
     min_candidate_nodes_percentage: int = 10
     min_candidate_nodes_absolute: int = 100
     volume_timeout_seconds: int = 600
+    # Every one must answer before a pod is placed. Their weights are in `weights`.
+    inline_stages: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

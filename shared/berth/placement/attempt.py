@@ -18,6 +18,8 @@ from berth.rules.screening import unpack_scores
 _HASH_BITS, _CROWD_BITS = 14, 8
 _SCORE_SHIFT = _HASH_BITS + _CROWD_BITS
 _ATTEMPT_EFFORT = 300
+_STATIC = {rule.name: rule for rule in STATIC_RULES}
+_INLINE = StaticRule()
 
 
 class _StaticScore(RelativeScore):
@@ -39,9 +41,12 @@ class Attempt:
         ledger.effort += _ATTEMPT_EFFORT
         self.subject = subject
         self.feasibility = Feasibility(subject, screening)
-        raw = {scores.rule: unpack_scores(scores, ledger.nodes.size) for scores in screening.scores}
         self._scores: dict[str, NodeScore | RelativeScore] = {
-            rule.name: _StaticScore(rule, raw[rule.name]) for rule in STATIC_RULES if rule.name in raw
+            scores.rule: _StaticScore(
+                _STATIC.get(scores.rule, _INLINE), unpack_scores(scores, ledger.nodes.size)
+            )
+            for scores in screening.scores
+            if scores.rule in weights
         }
         for name, prepare in SCORES.items():
             if name in weights and (score := prepare(subject)):

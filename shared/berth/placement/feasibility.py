@@ -10,18 +10,20 @@ from berth.events import Change, RuleMask, Screening, VolumeChoice
 from berth.facts.pods import Pod
 from berth.placement.diagnosis import Diagnosis
 from berth.placement.trial import Trial
+from berth.rules.advice import UNJUDGED
 from berth.rules.base import ALL, At, Check, Refusal, Subject
 from berth.rules.registry import CHECKS, STATIC_RULES
 from berth.rules.screening import unpack_mask
 
 _STATIC_RETRY = {rule.name: rule.retry_on for rule in STATIC_RULES}
+_INLINE_RETRY = (Change.POLICY, Change.NODE_LABELS, Change.NODE_TAINTS, Change.NODE_ALLOCATABLE)
 
 
 class _Screened(Check):
     """A static rule's answer, as the filter-scorer gave it."""
 
     def __init__(self, mask: RuleMask, size: int) -> None:
-        self.rule, self.retry_on = mask.rule, _STATIC_RETRY.get(mask.rule, ())
+        self.rule, self.retry_on = mask.rule, _STATIC_RETRY.get(mask.rule, _INLINE_RETRY)
         self._reason, self._refused = mask.reason, unpack_mask(mask, size)
 
     def refusals(self, at: At) -> Iterator[Refusal]:
@@ -49,10 +51,13 @@ class Feasibility:
     def __init__(self, subject: Subject, screening: Screening) -> None:
         self._subject = subject
         self._nodes = subject.ledger.nodes
-        self.checks: list[Check] = [_Screened(mask, self._nodes.size) for mask in screening.masks]
+        screened = [_Screened(mask, self._nodes.size) for mask in screening.masks]
+        self.checks: list[Check] = [check for check in screened if check.rule != UNJUDGED]
         for rule, prepare in CHECKS.items():
             if rule in subject.profile.filters and (check := prepare(subject)):
                 self.checks.append(check)
+        # Last, so that it is charged only with nodes that might otherwise have taken the pod.
+        self.checks += [check for check in screened if check.rule == UNJUDGED]
         self._local = [check for check in self.checks if not check.far_reaching]
         self._far = [check for check in self.checks if check.far_reaching]
         self._passing_local: Mask | None = None

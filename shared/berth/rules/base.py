@@ -47,7 +47,7 @@ class StaticRule:
 
     def normalise(self, raw: Numbers) -> Numbers:
         """Scores from 0 to 100, given the raw scores of the feasible nodes."""
-        return raw
+        return raw.clip(0, MAX_SCORE)
 
 
 class Refusal(NamedTuple):

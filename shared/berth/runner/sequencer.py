@@ -17,6 +17,7 @@ from berth.events import (
     Event,
     Facts,
     Gap,
+    Opinion,
     Outcomes,
     TermOpened,
     Topic,
@@ -29,6 +30,7 @@ _CARRIES = {
     Topic.CLUSTER: Facts,
     Topic.BATCHES: Batch,
     Topic.CANDIDATES: Candidates,
+    Topic.OPINIONS: Opinion,
     Topic.DECISIONS: Decisions,
     Topic.OUTCOMES: Outcomes,
 }

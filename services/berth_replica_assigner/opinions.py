@@ -1,0 +1,77 @@
+"""Wait for the inline stages that a batch needs, but not for ever."""
+
+from typing import NamedTuple
+
+from berth.cluster.world import World
+from berth.events import Batch, Facts, Opinion
+from berth.rules.advice import Advice
+
+# Less than the sorter waits before it sends a batch again.
+_PATIENCE_SECONDS = 2.0
+_MAX_BATCHES = 256
+
+
+class Heard(NamedTuple):
+    opinion: Opinion
+    offset: int
+
+
+class Opinions:
+    def __init__(self, world: World) -> None:
+        self._world = world
+        # By batch and stage.
+        self._heard: dict[tuple[int, int], dict[str, Heard]] = {}
+        # Stages that let a batch wait in vain. Until they speak again, no other batch waits for them.
+        self._silent: set[str] = set()
+        self._waiting: tuple[tuple[int, int], float] | None = None
+        # The offset of each slot's last change, the latest last.
+        self._changed_at: dict[int, int] = {}
+
+    def note_nodes(self, facts: Facts, offset: int) -> None:
+        for node in facts.nodes:
+            self._changed_at.pop(node.slot, None)
+            self._changed_at[node.slot] = offset
+
+    def add(self, heard: Heard) -> bool:
+        """Returns whether the pods that the stage has held up deserve another try."""
+        opinion = heard.opinion
+        if opinion.batch is not None:
+            self._heard.setdefault(opinion.batch, {})[opinion.stage] = heard
+            if len(self._heard) > _MAX_BATCHES:
+                del self._heard[next(iter(self._heard))]
+        was_silent = opinion.stage in self._silent
+        self._silent.discard(opinion.stage)
+        return was_silent or opinion.batch is None
+
+    def take(self, batch: Batch, now: float) -> tuple[Advice, tuple[int, ...]] | None:
+        """The advice on a batch and the offsets of its opinions, or None while it is worth waiting."""
+        key, needed = (batch.term, batch.number), self._needed_by(batch)
+        heard = self._heard.get(key, {})
+        if awaited := needed - heard.keys() - self._silent:
+            if self._waiting is None or self._waiting[0] != key:
+                self._waiting = (key, now)
+            if now < self._waiting[1] + _PATIENCE_SECONDS:
+                return None
+            self._silent |= awaited
+        self._heard.pop(key, None)
+        used = [heard[stage] for stage in sorted(needed & heard.keys())]
+        looked_at = min((opinion.cluster_offset for opinion, _ in used), default=self._world.offset)
+        advice = Advice({opinion.stage: opinion for opinion, _ in used}, self._changed_since(looked_at))
+        return advice, tuple(offset for _, offset in used)
+
+    def _needed_by(self, batch: Batch) -> set[str]:
+        profiles = self._world.config.profiles
+        if not any(profile.inline_stages for profile in profiles.values()):
+            return set()
+        schedulers = {
+            pod.spec.scheduler for group in batch.groups for pod in self._world.still_current(group)
+        }
+        return {stage for scheduler in schedulers for stage in profiles[scheduler].inline_stages}
+
+    def _changed_since(self, offset: int) -> tuple[int, ...]:
+        slots = []
+        for slot, changed_at in reversed(self._changed_at.items()):
+            if changed_at <= offset:
+                break
+            slots.append(slot)
+        return tuple(sorted(slots))
