@@ -1,15 +1,12 @@
 """How each contender is started against a control plane."""
 
 import sys
-import sysconfig
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from berth_testbed import ControlPlane, Kafka, Process
-
-BERTH = Path(sysconfig.get_path("scripts")) / "berth"
-STAGES = ("watcher", "queue-sorter", "filter-scorer", "replica-assigner", "binder")
+from berth_testbed.stack import Stack
 
 
 @dataclass(frozen=True)
@@ -21,20 +18,8 @@ class Contender:
     schedules: bool = True
 
 
-def _berth_options(plane: ControlPlane) -> list[str | Path]:
-    return ["--kubeconfig", plane.kubeconfig, "--name", "default-scheduler"]
-
-
 def _berth(plane: ControlPlane, kafka: Kafka | None) -> list[Process]:
-    assert kafka
-    return [
-        plane.spawn(stage, [BERTH, "serve", stage, "--kafka", kafka.address, *_berth_options(plane)])
-        for stage in STAGES
-    ]
-
-
-def _berth_embedded(plane: ControlPlane, _: Kafka | None) -> list[Process]:
-    return [plane.spawn("berth", [BERTH, "run", "--log", plane.directory / "events", *_berth_options(plane)])]
+    return [copy.process for copy in Stack(plane, kafka).start().copies]
 
 
 def _kube_scheduler(plane: ControlPlane, _: Kafka | None) -> list[Process]:
@@ -48,7 +33,7 @@ def _ceiling(plane: ControlPlane, _: Kafka | None) -> list[Process]:
 
 CONTENDERS = {
     "berth": Contender(_berth, needs_kafka=True),
-    "berth-embedded": Contender(_berth_embedded),
+    "berth-embedded": Contender(_berth),
     "kube-scheduler": Contender(_kube_scheduler),
     "ceiling": Contender(_ceiling, schedules=False),
 }
