@@ -7,6 +7,7 @@ from zlib import crc32
 from berth.events import (
     Decisions,
     Event,
+    Gap,
     Outcome,
     Outcomes,
     Placement,
@@ -44,13 +45,17 @@ class Binder(Stage):
         self.backlog = Backlog(self._note)
         self._epoch: str | None = None
         self._valid_until = 0.0
+        # Decisions just before the next record were not read, so a checkpoint in it may have news.
+        self._missed = True
         # By pod key, for jobs that keep failing.
         self._problems: dict[str, str] = {}
 
     def handle(self, event: Event, offset: int, now: float) -> None:
         if not isinstance(event, Decisions):
+            self._missed |= isinstance(event, Gap)
             return
-        holds = (event.checkpoint or ()) if self._epoch is None else ()
+        holds = (event.checkpoint or ()) if self._missed else ()
+        self._missed = False
         self._epoch, self._valid_until = event.epoch, event.valid_until
         for hold in sorted(holds, key=lambda hold: hold.since):
             self._accept(hold.decision, offset, event.epoch, hold.since)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from berth.cluster.world import World, starts_over
 from berth.config.model import Config
-from berth.events import KINDS, Epoch, Event, Facts, Kind, StoredEvent, Topic
+from berth.events import KINDS, Epoch, Event, Facts, Gap, Kind, StoredEvent, Topic
 from berth.stage import Stage, Start
 from berth_watcher.records import Draft, whole_world
 from berth_watcher.slots import Slots
@@ -83,6 +83,8 @@ class Watcher(Stage):
     def handle(self, event: Event, offset: int, now: float) -> None:
         if starts_over(event):
             self.world = World()
+        if isinstance(event, Gap) and event.topic is Topic.SNAPSHOTS:
+            self._records_since_snapshot = SNAPSHOT_AFTER_RECORDS
         if isinstance(event, Facts):
             self.epoch = event.epoch or self.epoch
             self._apply(event, offset)

@@ -1,6 +1,6 @@
 """Read stretches of the past, a bounded piece at a time."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, suppress
 
 from berth.events import Envelope, Topic
@@ -8,7 +8,7 @@ from berth.log.interface import Log, Record
 from berth.runner.codec import Unreadable, decode
 
 
-async def forwards(log: Log, topic: Topic, offsets: range) -> AsyncIterator[Record]:
+async def forwards(log: Log, topic: Topic, offsets: range) -> AsyncGenerator[Record]:
     if not offsets:
         return
     async with aclosing(log.follow({topic: offsets.start})) as lists:

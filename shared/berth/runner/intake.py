@@ -4,11 +4,12 @@ import asyncio
 from collections import deque
 from collections.abc import Callable
 from contextlib import aclosing
+from zlib import crc32
 
 import structlog
 
 from berth import clock, metrics
-from berth.events import Cursor, DeadLetter, Gap, Topic
+from berth.events import Cursor, DeadLetter, Event, Facts, Gap, Topic
 from berth.log.interface import Log, LogError, Membership, Record
 from berth.runner import recovery
 from berth.runner.health import Health
@@ -19,6 +20,7 @@ from berth.stage import Stage, Start
 
 _QUEUED_LISTS = 4
 _MAX_DEAD_LETTERS = 100
+_MAX_RESUME_POINTS = 10_000
 
 logger = structlog.get_logger()
 
@@ -32,10 +34,13 @@ class Intake:
         self._stage, self._log, self._outlet, self._health = stage, log, outlet, health
         self._sequencers: dict[Topic, Sequencer] = {}
         self._queue: asyncio.Queue[list[Record]] = asyncio.Queue(_QUEUED_LISTS)
-        # For a stage that resumes: the cursor before each record that it may not have finished.
+        # For a stage that resumes: the cursors before records that it may not have finished.
         self._unfinished: deque[Cursor] = deque()
         self.dead_letters: deque[DeadLetter] = deque(maxlen=_MAX_DEAD_LETTERS)
         self.read = 0
+        # It began in the middle of `cluster`, so it knows no world until an epoch begins.
+        self.adrift = False
+        self.saw_checkpoint = False
 
     @property
     def cursors(self) -> dict[Topic, Cursor]:
@@ -51,9 +56,10 @@ class Intake:
             self._sequencers[topic] = Sequencer(topic, cursor)
             end = (await self._log.span(topic)).stop
             shrank = end < self._health.read_to.get(topic, 0)
-            async for record in forwards(self._log, topic, range(cursor.offset, end)):
-                self._take(record, live=False)
-                await self._breathe()
+            async with aclosing(forwards(self._log, topic, range(cursor.offset, end))) as records:
+                async for record in records:
+                    self._take(record, live=False)
+                    await self._breathe()
             if shrank and start is Start.CHECKPOINT:
                 self._stage.handle(Gap(topic=topic), end, clock.now())
             self._health.read_to[topic] = end
@@ -78,10 +84,12 @@ class Intake:
         topic = next((topic for topic, start in self._stage.reads.items() if start is Start.RESUME), None)
         if topic is None:
             return None
-        oldest = self._stage.oldest_unfinished()
-        while self._unfinished and (oldest is None or self._unfinished[0].offset < oldest):
+        if (oldest := self._stage.oldest_unfinished()) is None:
+            self._unfinished.clear()
+            return self._sequencers[topic].cursor
+        while len(self._unfinished) > 1 and self._unfinished[1].offset <= oldest:
             self._unfinished.popleft()
-        return self._unfinished[0] if self._unfinished else self._sequencers[topic].cursor
+        return self._unfinished[0]
 
     async def _starting_point(self, topic: Topic, start: Start, membership: Membership) -> Cursor:
         log, cursor = self._log, None
@@ -99,6 +107,7 @@ class Intake:
         if cursor is None:
             cursor = await recovery.from_offset(log, topic, 0)
             if cursor.offset:
+                self.adrift |= start is Start.SNAPSHOT
                 self._stage.handle(Gap(topic=topic), cursor.offset, clock.now())
         return cursor
 
@@ -108,31 +117,41 @@ class Intake:
             await self._breathe()
 
     def _take(self, record: Record, *, live: bool) -> None:
-        topic, stage, term = record.topic, self._stage, self._outlet.term
+        topic, stage = record.topic, self._stage
         sequencer = self._sequencers[topic]
-        before = sequencer.cursor
-        if topic is stage.writes and record.offset in self._outlet.unread:
-            sequencer.pass_own(record, self._outlet.unread.pop(record.offset))
+        own = self._outlet.unread.pop(record.offset, None) if topic is stage.writes else None
+        if own and own.checksum != crc32(record.value):
+            raise LogError(f"record {record.offset} of {topic} is not what this copy wrote there")
+        if own and own.sequence:
+            sequencer.pass_own(own)
         else:
-            events, problem, foreign = sequencer.read(record)
-            if problem:
-                self._report(record, problem)
-            if topic is stage.writes and term is not None and record.offset >= term:
-                if sequencer.cursor.writer != self._outlet.writer:
-                    raise Superseded(f"{sequencer.cursor.writer} has taken over")
-                foreign |= bool(events)
-            if foreign and live:
-                self._health.read_to[topic] = record.offset + 1
-                raise LogError(
-                    f"record {record.offset} of {topic} does not follow on from those read before it"
-                )
-            if events and stage.reads.get(topic) is Start.RESUME:
-                self._unfinished.append(before)
-            for event in events if topic in stage.reads else ():
-                stage.handle(event, record.offset, clock.now())
+            before = sequencer.cursor
+            for event in self._events_in(record, live=live):
+                self._hand_over(event, record, before)
         self.read += 1
         self._health.read_to[topic] = max(self._health.read_to.get(topic, 0), record.offset + 1)
         metrics.RECORDS.labels(stage.name, topic).inc()
+
+    def _events_in(self, record: Record, *, live: bool) -> tuple[Event, ...]:
+        topic, term, sequencer = record.topic, self._outlet.term, self._sequencers[record.topic]
+        events, problem, foreign = sequencer.read(record)
+        if problem:
+            self._report(record, problem)
+        if topic is self._stage.writes and term is not None and record.offset > term:
+            if sequencer.cursor.term != term:
+                raise Superseded(f"{sequencer.cursor.writer} has opened a later term")
+            foreign |= bool(events)
+        if foreign and live:
+            self._health.read_to[topic] = record.offset + 1
+            raise LogError(f"record {record.offset} of {topic} does not follow on from those read before it")
+        return events if topic in self._stage.reads else ()
+
+    def _hand_over(self, event: Event, record: Record, before: Cursor) -> None:
+        if self._stage.reads[record.topic] is Start.RESUME and len(self._unfinished) < _MAX_RESUME_POINTS:
+            self._unfinished.append(before)
+        self.adrift &= not (isinstance(event, Facts) and event.epoch)
+        self.saw_checkpoint |= recovery.is_checkpoint(event)
+        self._stage.handle(event, record.offset, clock.now())
 
     def _report(self, record: Record, problem: str) -> None:
         if record.offset < self._health.read_to.get(record.topic, 0):

@@ -3,6 +3,7 @@
 import random
 import socket
 from collections.abc import Sequence
+from zlib import crc32
 
 from berth import __version__, clock
 from berth.events import (
@@ -25,16 +26,19 @@ class Outlet:
         self.writer = f"{stage}/{socket.gethostname()}/{random.getrandbits(48):012x}"
         self.term: int | None = None
         self.written = 0
-        # The sequence numbers of this term's records that the copy has yet to read back, by offset.
-        self.unread: dict[int, int] = {}
+        # This term's records that the copy has yet to read back: by offset, the cursor that each should give.
+        self.unread: dict[int, Cursor] = {}
+        self.latest = Cursor()
         self._log, self._topic = log, topic
 
     async def open_term(self) -> int:
-        [self.term] = await self.send(self._topic, [TermOpened(release=__version__)])
+        value = self._encode(TermOpened(release=__version__))
+        [self.term] = await self._log.append(self._topic, [value])
+        self._expect(self.term, value, 0)
         return self.term
 
-    async def publish(self, events: Sequence[StoredEvent], read_to: int) -> int:
-        """Append a step's events to the stage's own topic. Returns the last one's offset."""
+    async def publish(self, events: Sequence[StoredEvent], read_to: int) -> None:
+        """Append a step's events to the stage's own topic."""
         sequences = range(self.written + 1, self.written + 1 + len(events))
         values = [
             self._encode(event, term=self.term, sequence=sequence, read_to=read_to)
@@ -43,8 +47,8 @@ class Outlet:
         offsets = await self._log.append(self._topic, values)
         self.written += len(events)
         if self.term is not None:
-            self.unread.update(zip(offsets, sequences, strict=True))
-        return offsets[-1]
+            for offset, value, sequence in zip(offsets, values, sequences, strict=True):
+                self._expect(offset, value, sequence)
 
     async def send(self, topic: Topic, events: Sequence[StoredEvent]) -> list[int]:
         """Append events outside any term."""
@@ -59,6 +63,9 @@ class Outlet:
         end = SnapshotEnd(snapshot=name, first_offset=offsets[0], parts=len(parts), as_of=as_of)
         await self.send(Topic.SNAPSHOTS, [end])
         return offsets[0]
+
+    def _expect(self, offset: int, value: bytes, sequence: int) -> None:
+        self.unread[offset] = self.latest = Cursor(offset + 1, crc32(value), self.term, self.writer, sequence)
 
     def _encode(
         self, event: StoredEvent, term: int | None = None, sequence: int = 0, read_to: int = 0

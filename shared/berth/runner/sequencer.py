@@ -51,7 +51,7 @@ class Sequencer:
         self._after_garbage = False
 
     def read(self, record: Record) -> Reading:
-        self._advance(record)
+        self.cursor = replace(self.cursor, offset=record.offset + 1, checksum=crc32(record.value))
         try:
             envelope = decode(record.value)
             opens_term = isinstance(envelope.event, TermOpened) and self.topic in SINGLE_WRITER_TOPICS
@@ -66,13 +66,9 @@ class Sequencer:
             return self._fence(envelope)
         return Reading((envelope.event,))
 
-    def pass_own(self, record: Record, sequence: int) -> None:
+    def pass_own(self, after: Cursor) -> None:
         """Step over a record that this copy wrote, without decoding it."""
-        self._advance(record)
-        self.cursor = replace(self.cursor, sequence=sequence)
-
-    def _advance(self, record: Record) -> None:
-        self.cursor = replace(self.cursor, offset=record.offset + 1, checksum=crc32(record.value))
+        self.cursor = after
 
     def _open_term(self, term: int, writer: str) -> Reading:
         # No later number will show whether the garbage was the last term's final decision, damaged.
