@@ -12,7 +12,7 @@ from berth.runner.sequencer import Sequencer
 
 def records(log: Log, topic: Topic, offsets: range) -> aclosing[AsyncGenerator[Record]]:
     """The records in order, from a reader that is closed on leaving the `async with` block."""
-    return aclosing(cast(AsyncGenerator[Record], forwards(log, topic, offsets)))
+    return aclosing(forwards(log, topic, offsets))
 
 
 async def events(log: Log, sequencer: Sequencer, stop: int) -> AsyncGenerator[tuple[int, Event]]:

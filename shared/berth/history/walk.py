@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack, aclosing, suppress
 from typing import NamedTuple
 
 from berth.cluster.world import starts_over
-from berth.events import Candidates, Decisions, Event, Facts, Gap, Topic
+from berth.events import Candidates, Decisions, Event, Facts, Gap, Opinion, StoredEvent, Topic
 from berth.history.reading import events, records
 from berth.history.retention import PastRetention
 from berth.history.state import (
@@ -17,12 +17,13 @@ from berth.history.state import (
 )
 from berth.log.interface import Log, Record
 from berth.placement.ledger import Ledger
+from berth.rules.advice import Advice
 from berth.runner.codec import Unreadable, decode
 from berth.runner.history import record_at
 from berth.runner.sequencer import Sequencer
 
 # Scorers race, so candidates are answered a little out of order.
-_CANDIDATES_IN_HAND = 64
+_INPUTS_IN_HAND = 64
 
 
 class Step(NamedTuple):
@@ -30,12 +31,14 @@ class Step(NamedTuple):
     decisions: Decisions
     # None if the step answered no batch, or the log no longer holds its candidates.
     candidates: Candidates | None
+    # What inline stages had said of the batch. None if the log no longer holds it all.
+    advice: Advice | None
     # What the assigner read since the step before. Empty for the first step of a walk.
     facts: list[Facts]
     # As it was just before the step. The walk goes on changing it, so it is good until the next step only.
     ledger: Ledger
-    # Records of `decisions` were lost just before this step, so the Ledger may lack their holds.
-    after_gap: bool
+    # False from where records of `decisions` were lost until the next checkpoint: the Ledger may lack holds.
+    holds_known: bool
 
 
 async def steps(log: Log, offsets: range) -> AsyncGenerator[Step]:
@@ -46,7 +49,8 @@ async def steps(log: Log, offsets: range) -> AsyncGenerator[Step]:
     start, taken = await decisions_since_checkpoint(log, offsets.start + 1)
     earlier = [decisions for offset, decisions in taken.items() if offset < offsets.start]
     async with AsyncExitStack() as closing:
-        cluster, candidates = _Cluster(log, closing), _Candidates(log, closing)
+        cluster = _Cluster(log, closing)
+        screened, advised = _Inputs(log, Topic.CANDIDATES, closing), _Inputs(log, Topic.OPINIONS, closing)
         after_gap = False
         recorded = await closing.enter_async_context(
             aclosing(events(log, Sequencer(Topic.DECISIONS, start), offsets.stop))
@@ -57,14 +61,14 @@ async def steps(log: Log, offsets: range) -> AsyncGenerator[Step]:
                 continue
             facts = await cluster.reach(event, earlier)
             ledger = cluster.ledger
-            if after_gap or not cluster.walked:
+            if after_gap or offset == offsets.start:
                 _take_checkpoint(ledger, event)
-            yield Step(offset, event, await candidates.answered_by(event), facts, ledger, after_gap)
+            after_gap &= event.checkpoint is None
+            candidates, advice = await _candidates_of(event, screened), await _advice_of(event, advised)
+            yield Step(offset, event, candidates, advice, facts, ledger, not after_gap)
             for hold in holds_opened(event):
                 if ledger.holds.get(hold.decision.pod.key) != hold:
                     ledger.adopt(hold)
-            after_gap &= event.checkpoint is None
-            cluster.walked = True
 
 
 def _take_checkpoint(ledger: Ledger, decisions: Decisions) -> None:
@@ -83,7 +87,6 @@ class _Cluster:
         self._events: AsyncGenerator[tuple[int, Event]] | None = None
         self._next: tuple[int, Event] | None = None
         self.ledger = Ledger()
-        self.walked = False
 
     async def reach(self, step: Decisions, earlier: list[Decisions]) -> list[Facts]:
         if self._events is None:
@@ -114,36 +117,48 @@ class _Cluster:
         return read
 
 
-class _Candidates:
-    """Reads `candidates` in one pass, since on Kafka each separate fetch costs a connection."""
+async def _candidates_of(step: Decisions, stored: "_Inputs") -> Candidates | None:
+    found = None if step.candidates_offset is None else await stored.event_at(step.candidates_offset)
+    if not isinstance(found, Candidates):
+        return None
+    batch = found.batch
+    return found if (batch.epoch, (batch.term, batch.number)) == (step.epoch, step.batch) else None
 
-    def __init__(self, log: Log, closing: AsyncExitStack) -> None:
-        self._log, self._closing = log, closing
+
+async def _advice_of(step: Decisions, stored: "_Inputs") -> Advice | None:
+    opinions = {}
+    for offset in step.opinion_offsets:
+        found = await stored.event_at(offset)
+        if not (isinstance(found, Opinion) and (found.epoch, found.batch) == (step.epoch, step.batch)):
+            return None
+        opinions[found.stage] = found
+    return Advice(opinions, step.unjudged_slots)
+
+
+class _Inputs:
+    """Reads a topic that steps point into in one pass, since on Kafka each fetch costs a connection."""
+
+    def __init__(self, log: Log, topic: Topic, closing: AsyncExitStack) -> None:
+        self._log, self._topic, self._closing = log, topic, closing
         self._records: AsyncGenerator[Record] | None = None
         self._held = range(0)
         self._read_to = 0
         self._in_hand: dict[int, Record] = {}
 
-    async def answered_by(self, step: Decisions) -> Candidates | None:
-        if step.candidates_offset is not None and (record := await self._record(step.candidates_offset)):
+    async def event_at(self, offset: int) -> StoredEvent | None:
+        self._held = self._held or await self._log.span(self._topic)
+        if offset in self._held:
             with suppress(Unreadable):
-                found = decode(record.value).event
-                if isinstance(found, Candidates) and (
-                    (found.batch.epoch, (found.batch.term, found.batch.number)) == (step.epoch, step.batch)
-                ):
-                    return found
+                return decode((await self._record(offset)).value).event
         return None
 
-    async def _record(self, offset: int) -> Record | None:
-        self._held = self._held or await self._log.span(Topic.CANDIDATES)
-        if offset not in self._held:
-            return None
+    async def _record(self, offset: int) -> Record:
         if self._records is None:
-            rest = records(self._log, Topic.CANDIDATES, range(offset, self._held.stop))
+            rest = records(self._log, self._topic, range(offset, self._held.stop))
             self._records = await self._closing.enter_async_context(rest)
         while self._read_to <= offset:
             record = await anext(self._records)
             self._read_to = record.offset + 1
             self._in_hand[record.offset] = record
-            self._in_hand.pop(record.offset - _CANDIDATES_IN_HAND, None)
-        return self._in_hand.pop(offset, None) or await record_at(self._log, Topic.CANDIDATES, offset)
+            self._in_hand.pop(record.offset - _INPUTS_IN_HAND, None)
+        return self._in_hand.pop(offset, None) or await record_at(self._log, self._topic, offset)

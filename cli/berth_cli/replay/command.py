@@ -1,0 +1,60 @@
+"""The `berth replay` command: its options, its output formats and its exit codes."""
+
+import sys
+from functools import partial
+from pathlib import Path
+
+import click
+import orjson
+
+from berth.config.model import Config
+from berth.history import Period
+from berth_cli.options import FILE, BadInput, Target, with_target
+from berth_cli.past import output_option, printable, read_log, with_period
+from berth_cli.replay.report import comparison_lines, verdict_lines
+from berth_cli.replay.verify import verify
+from berth_cli.replay.what_if import compare
+
+
+@click.command()
+# Not from BERTH_CONFIG: where that is set for the scheduler, it would turn every check into a comparison.
+@click.option(
+    "--config",
+    "config_file",
+    type=FILE,
+    envvar="BERTH_REPLAY_CONFIG",
+    help="Show what this KubeSchedulerConfiguration would have changed.",
+)
+@output_option
+@with_period
+@with_target
+def replay(config_file: Path | None, output: str, period: Period, target: Target) -> None:
+    """Recompute the recorded decisions, and exit with 1 at the first that differs.
+
+    Writes nothing to the log or the cluster.
+    """
+    if config_file:
+        comparison = read_log(target, partial(compare, period=period, config=_configuration(config_file)))
+        _show(comparison, comparison_lines(comparison), output)
+    else:
+        verdict = read_log(target, partial(verify, period=period))
+        _show(verdict, verdict_lines(verdict), output)
+        if verdict.difference:
+            sys.exit(1)
+
+
+def _show(result: object, lines: list[str], output: str) -> None:
+    text = "\n".join(map(printable, lines))
+    click.echo(orjson.dumps(result, option=orjson.OPT_INDENT_2) if output == "json" else text)
+
+
+def _configuration(file: Path) -> Config:
+    from berth.config.file import ConfigError, load_config  # A plain replay can start without it.
+
+    try:
+        config, notices = load_config(file, None)
+    except ConfigError as error:
+        raise BadInput(printable(str(error))) from None
+    for notice in notices:
+        click.echo(f"Note: {printable(notice)}", err=True)
+    return config
