@@ -103,6 +103,9 @@ class Client:
         path = f"{await self._path(kind, namespace)}/{name}"
         return await self.request("DELETE", path, {"gracePeriodSeconds": grace_seconds})
 
+    async def delete_all(self, kind: str, *, namespace: str = "default") -> None:
+        await self.request("DELETE", await self._path(kind, namespace), {"gracePeriodSeconds": 0})
+
     async def bind(self, pod: str, node: str, *, namespace: str = "default") -> Object:
         binding = {"apiVersion": "v1", "kind": "Binding", "metadata": {"name": pod}, "target": {"name": node}}
         return await self.request("POST", f"/api/v1/namespaces/{namespace}/pods/{pod}/binding", binding)
@@ -110,6 +113,11 @@ class Client:
     async def service_account_token(self, name: str, *, namespace: str = "default") -> str:
         path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{name}/token"
         return str((await self.request("POST", path, {"spec": {}}))["status"]["token"])
+
+    async def metrics(self) -> str:
+        async with self._session.get("/metrics") as response:
+            await _raise_if_refused(response)
+            return await response.text()
 
     async def watch(
         self, kind: str, *, namespace: str | None = None, metadata_only: bool = False, **query: str

@@ -5,8 +5,9 @@ import json
 import secrets
 import shutil
 import ssl
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from http.client import HTTPException, HTTPSConnection
 from pathlib import Path
 from typing import Any
@@ -62,7 +63,16 @@ class ControlPlane(Sandbox):
     def restart_api_server(self) -> None:
         """Kill the API server, if it still runs, and return once a new one is ready at the same address."""
         self.api_server.kill()
-        self._start_api_server()
+        self.api_server = self._start_api_server("kube-apiserver", self._port)
+
+    def second_api_server(self) -> Callable[[], Client]:
+        """Start another on the same etcd, to see and change the cluster while the first is away.
+
+        Returns its equivalent of `client`.
+        """
+        port = free_port()
+        self._start_api_server("second-kube-apiserver", port)
+        return partial(Client, f"https://{LOOPBACK}:{port}", self.token, self.ca_file)
 
     def controller_manager(self, args: Sequence[str] = ()) -> Process:
         """Start kube-controller-manager, without the controllers that would act on silent nodes."""
@@ -135,20 +145,20 @@ class ControlPlane(Sandbox):
         )
         self.etcd.wait_until(lambda: "ready to serve client requests" in self.etcd.output())
         (self.directory / "tokens.csv").write_text(f"{self.token},admin,admin,system:masters\n")
-        self._start_api_server()
+        self.api_server = self._start_api_server("kube-apiserver", self._port)
         self.kubeconfig = self.kubeconfig_for(self.token)
 
-    def _start_api_server(self) -> None:
+    def _start_api_server(self, name: str, port: int) -> Process:
         # The server writes its TLS key before it reads the signing key, so one key can be both.
         key = self.directory / "apiserver.key"
-        self.api_server = self.spawn(
-            "kube-apiserver",
+        server = self.spawn(
+            name,
             [
                 program("kube-apiserver"),
                 f"--etcd-servers={self._etcd_url}",
                 f"--bind-address={LOOPBACK}",
                 f"--advertise-address={LOOPBACK}",
-                f"--secure-port={self._port}",
+                f"--secure-port={port}",
                 f"--cert-dir={self.directory}",
                 f"--token-auth-file={self.directory / 'tokens.csv'}",
                 "--authorization-mode=RBAC",
@@ -162,13 +172,14 @@ class ControlPlane(Sandbox):
                 *self._api_server_args,
             ],
         )
-        self.api_server.wait_until(lambda: self._serves("/readyz"))
-        self.api_server.wait_until(lambda: self._serves("/api/v1/namespaces/default"))
+        server.wait_until(lambda: self._serves(port, "/readyz"))
+        server.wait_until(lambda: self._serves(port, "/api/v1/namespaces/default"))
+        return server
 
-    def _serves(self, path: str) -> bool:
+    def _serves(self, port: int, path: str) -> bool:
         try:
             context = ssl.create_default_context(cafile=self.ca_file)
-            with closing(HTTPSConnection(LOOPBACK, self._port, timeout=5, context=context)) as connection:
+            with closing(HTTPSConnection(LOOPBACK, port, timeout=5, context=context)) as connection:
                 connection.request("GET", path, headers={"Authorization": f"Bearer {self.token}"})
                 return connection.getresponse().status == 200
         except (OSError, HTTPException):

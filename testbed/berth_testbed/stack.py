@@ -11,7 +11,7 @@ import aiohttp
 
 from berth_testbed.control_plane import ControlPlane
 from berth_testbed.kafka import Kafka
-from berth_testbed.process import LOOPBACK, Process, free_port
+from berth_testbed.process import LOOPBACK, free_port
 from berth_testbed.waiting import eventually
 
 BERTH = Path(sysconfig.get_path("scripts")) / "berth"

@@ -26,6 +26,11 @@ def _live_options(command: Callable[..., None]) -> Callable[..., None]:
     options: list[Callable[[Any], Any]] = [
         option("--name", help="The schedulerName to serve.  [default: berth, or the profiles of --config]"),
         option("--config", "config_file", type=FILE, help="A KubeSchedulerConfiguration."),
+        option(
+            "--log-mib",
+            type=click.IntRange(1, 2**20),
+            help="How much history the embedded log keeps, from now on.  [a new log: 64]",
+        ),
         option("--http-port", type=click.IntRange(1, 65535), help="Serve /metrics, /healthz and /readyz."),
         option("--http-host", default="127.0.0.1", help="The address to serve them on."),
         option("--log-level", default="info", type=click.Choice(["debug", "info", "warning", "error"])),
@@ -56,10 +61,13 @@ def _start(
     target: Target,
     name: str | None,
     config_file: Path | None,
+    log_mib: int | None,
     http_host: str,
     http_port: int | None,
     log_level: str,
 ) -> None:
+    if log_mib and target.kafka:
+        raise click.UsageError("--log-mib is for the embedded log; Kafka has --kafka-retention-hours")
     set_up_logs(log_level)
     try:
         config, notices = load_config(config_file, name)
@@ -70,7 +78,7 @@ def _start(
     # Facts are many, long-lived and free of cycles, so frequent collections would only walk them in vain.
     gc.set_threshold(50_000, 20, 100)
     try:
-        asyncio.run(_serve(stages, target, config, (http_host, http_port) if http_port else None))
+        asyncio.run(_serve(stages, target, config, log_mib, (http_host, http_port) if http_port else None))
     except Exception as raised:
         if isinstance(error_found := first_error(raised), LogError):
             raise click.ClickException(str(error_found)) from None
@@ -78,7 +86,7 @@ def _start(
 
 
 async def _serve(
-    stages: Collection[str], target: Target, config: Config, http: tuple[str, int] | None
+    stages: Collection[str], target: Target, config: Config, log_mib: int | None, http: tuple[str, int] | None
 ) -> None:
     stop = asyncio.Event()
     loop = asyncio.get_running_loop()
@@ -88,6 +96,10 @@ async def _serve(
         needs_api = not NEED_THE_CLUSTER.isdisjoint(stages)
         api = await resources.enter_async_context(target.open_api()) if needs_api else None
         stack = Stack(stages, target.stack, config, api)
+        if log_mib:
+            from berth.log.embedded import set_history_size
+
+            await set_history_size(await target.embedded_log_file(), log_mib * 2**20)
         open_log = await resources.enter_async_context(target.log_opener())
         if http:
             from berth_cli.live.probes import serve_probes

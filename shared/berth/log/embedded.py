@@ -25,7 +25,7 @@ POLL_SECONDS = 0.2
 # Used once another process has been seen writing.
 SHARED_POLL_SECONDS = 0.01
 SCHEMA = (
-    "CREATE TABLE topics (name TEXT PRIMARY KEY, start INT, stop INT, bytes INT, pin INT)",
+    "CREATE TABLE topics (name TEXT PRIMARY KEY, start INT, stop INT, bytes INT, pin INT, budget INT)",
     "CREATE TABLE records (topic TEXT, position INT, value BLOB, PRIMARY KEY (topic, position))",
     "CREATE TABLE marks (name TEXT, lane INT, mark TEXT, PRIMARY KEY (name, lane))",
     f"PRAGMA application_id = {APPLICATION_ID}",
@@ -41,6 +41,14 @@ async def open_embedded(path: Path) -> AsyncIterator[Log]:
         await database.prepare()
         with closing(_EmbeddedLog(database)) as log:
             yield log
+
+
+async def set_history_size(path: Path, size: int) -> None:
+    """Share this many bytes out among the topics. It is kept in the file, so that all its writers agree."""
+    with closing(_Database(path)) as database:
+        await database.prepare()
+        async with database.transaction(write=True) as sql:
+            sql.execute("UPDATE topics SET budget = ?", (size // len(Topic),))
 
 
 class _Database:
@@ -106,7 +114,7 @@ class _Database:
                 raise LogRefused(
                     f"{self.path} has format {version}, from a newer Berth; this one reads {FILE_FORMAT}"
                 )
-            sql.executemany("INSERT OR IGNORE INTO topics VALUES (?, 0, 0, 0, NULL)", zip(Topic))
+            sql.executemany("INSERT OR IGNORE INTO topics VALUES (?, 0, 0, 0, NULL, NULL)", zip(Topic))
         # A power cut may lose the last commits, but leaves the file whole.
         for pragma in ("journal_mode = WAL", "synchronous = NORMAL", f"journal_size_limit = {4 * 2**20}"):
             (await self.execute(f"PRAGMA {pragma}")).fetchall()
@@ -225,14 +233,15 @@ def _read(sql: sqlite3.Connection, topic: Topic, offsets: range) -> Iterator[Rec
 
 def _trim(sql: sqlite3.Connection, topic: Topic, before: int) -> None:
     """Drop the oldest records until those before this offset fit the budget, or the pin is reached."""
-    size, pin = sql.execute("SELECT bytes, pin FROM topics WHERE name = ?", (topic,)).fetchone()
-    if size <= TOPIC_BUDGET_BYTES:
+    query = "SELECT bytes, pin, coalesce(budget, ?) FROM topics WHERE name = ?"
+    size, pin, budget = sql.execute(query, (TOPIC_BUDGET_BYTES, topic)).fetchone()
+    if size <= budget:
         return
     start = None
     query = "SELECT position, length(value) FROM records WHERE topic = ? AND position < ? ORDER BY 1"
     for offset, length in sql.execute(query, (topic, before if pin is None else min(pin, before))):
         start, size = offset + 1, size - length - ROW_OVERHEAD_BYTES
-        if size <= TOPIC_BUDGET_BYTES:
+        if size <= budget:
             break
     if start is not None:
         sql.execute("DELETE FROM records WHERE topic = ? AND position < ?", (topic, start))
