@@ -38,16 +38,13 @@ async def _failure_of(work: Coroutine[Any, Any, NoReturn]) -> BaseException:
     return first_error(task.exception() or LogError("the work ended"))
 
 
-class Service(Generic[S]):
-    def __init__(self, new_stage: Callable[[], S], companion: Companion[S] | None = None) -> None:
-        self._new_stage, self._companion = new_stage, companion
-        # The latest stage object, which is what the service knows.
-        self.stage = new_stage()
-        self.health = Health(self.stage.name)
+class Supervised:
+    def __init__(self, name: str) -> None:
+        self.health = Health(name)
 
     async def run(self, open_log: OpenLog) -> NoReturn:
         """Ends by cancellation, which hands the work over at once, or with LogRefused."""
-        structlog.contextvars.bind_contextvars(stage=self.stage.name)
+        structlog.contextvars.bind_contextvars(stage=self.health.stage)
         pause = _FIRST_PAUSE_SECONDS
         while True:
             started = clock.now()
@@ -56,6 +53,31 @@ class Service(Generic[S]):
             lasted = clock.now() - started
             pause = _FIRST_PAUSE_SECONDS if lasted > 30 else min(2 * pause, _LONGEST_PAUSE_SECONDS)
             await asyncio.sleep(pause)
+
+    async def _run_copies(self, open_log: OpenLog) -> NoReturn:
+        raise NotImplementedError
+
+    def _stood_down(self, error: BaseException) -> None:
+        if isinstance(error, LogRefused):
+            raise error
+        self._mark_inactive()
+        self.health.ready, self.health.waiting_for = False, str(error)
+        metrics.REBUILDS.labels(self.health.stage).inc()
+        expected = isinstance(error, LogError | Superseded)
+        logger.warning("rebuilding", why=str(error), exc_info=None if expected else error)
+
+    def _mark_inactive(self) -> None:
+        self.health.active = False
+        metrics.ACTIVE.labels(self.health.stage).set(0)
+        metrics.WAITING.labels(self.health.stage).set(0)
+
+
+class Service(Supervised, Generic[S]):
+    def __init__(self, new_stage: Callable[[], S], companion: Companion[S] | None = None) -> None:
+        self._new_stage, self._companion = new_stage, companion
+        # The latest stage object, which is what the service knows.
+        self.stage = new_stage()
+        super().__init__(self.stage.name)
 
     async def _run_copies(self, open_log: OpenLog) -> NoReturn:
         name, lane_count = self.stage.name, 1 if self.stage.single else LANES
@@ -71,17 +93,3 @@ class Service(Generic[S]):
                     raise error
                 lanes = error.lanes
                 self._mark_inactive()
-
-    def _stood_down(self, error: BaseException) -> None:
-        if isinstance(error, LogRefused):
-            raise error
-        self._mark_inactive()
-        self.health.ready, self.health.waiting_for = False, str(error)
-        metrics.REBUILDS.labels(self.stage.name).inc()
-        expected = isinstance(error, LogError | Superseded)
-        logger.warning("rebuilding", why=str(error), exc_info=None if expected else error)
-
-    def _mark_inactive(self) -> None:
-        self.health.active = False
-        metrics.ACTIVE.labels(self.stage.name).set(0)
-        metrics.WAITING.labels(self.stage.name).set(0)
