@@ -7,7 +7,8 @@ from contextlib import ExitStack, aclosing, closing
 import pytest
 
 from berth.events import Topic
-from berth.log.embedded import TOPIC_BUDGET_BYTES, open_embedded
+from berth.log.embedded import TOPIC_BUDGET_BYTES, open_embedded, set_history_size
+from berth.log.embedded_read_only import open_embedded_read_only
 from berth.log.interface import LogError, LogRefused
 from berth_testbed.process import Process
 from berth_testbed.waiting import eventually
@@ -69,6 +70,22 @@ async def test_trimming_stops_at_the_pin_whoever_set_it(path):
         await log.keep_from(CLUSTER, 2 * BUDGET)
         await fill(log, 1)
         assert len(await log.span(CLUSTER)) == BUDGET
+
+
+async def test_the_history_size_is_kept_in_the_file(path):
+    await set_history_size(path, 4 * len(NOISE) * len(Topic))
+    async with open_embedded(path) as log:
+        await fill(log, 20)
+        assert await log.span(CLUSTER) == range(16, 20)
+
+
+async def test_a_topic_that_is_newer_than_the_file_reads_as_empty(path):
+    async with open_embedded(path):
+        pass
+    with closing(sqlite3.connect(path, isolation_level=None)) as sql:
+        sql.execute("DELETE FROM topics WHERE name = ?", (Topic.STATUS,))
+    async with open_embedded_read_only(path) as log:
+        assert await log.span(Topic.STATUS) == range(0)
 
 
 async def assert_refused_untouched(path, message):

@@ -17,14 +17,21 @@ from berth.events import Topic
 from berth.log.interface import LogError, LogRefused
 from berth.log.kafka import open_kafka
 from berth.log.settings import KafkaSettings
+from berth.stage import Start
+from berth_binder.stage import Binder
+from berth_filter_scorer.stage import FilterScorer
+from berth_queue_sorter.stage import QueueSorter
+from berth_replica_assigner.stage import ReplicaAssigner
 from berth_testbed.secure_kafka import SecureKafka
 from berth_testbed.waiting import eventually
+from berth_watcher.stage import Watcher
 from tests.log.helpers import administering, delete_topic, next_lanes, take
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "kafka.md").read_text()
+WRITTEN_BY_ALL = re.findall(r"`berth\.([a-z-]+)`", re.search(r"^- `Write` on .*", MANUAL, re.M)[0])
 # The manual's own table: the topics that each service reads and writes.
 SERVICES = {
-    service: (reads.split(", "), [*writes.split(", "), "dead-letters"])
+    service: (reads.split(", "), writes.split(", ") + WRITTEN_BY_ALL)
     for service, reads, writes in re.findall(r"^\| ([a-z-]+) \| ([a-z, ]+) \| ([a-z, ]+) \|$", MANUAL, re.M)
 }
 PASSWORD = "correct-horse-battery"
@@ -133,6 +140,22 @@ async def test_a_wrong_security_setting_is_named_and_no_password_is(broker, stac
 
 def test_the_manual_covers_every_service():
     assert list(SERVICES) == ["watcher", "queue-sorter", "filter-scorer", "replica-assigner", "binder"]
+
+
+def test_the_manual_describes_and_creates_every_topic():
+    assert re.findall(r"^\| `berth\.([a-z-]+)` \| 1 \|", MANUAL, re.M) == list(Topic)
+    assert re.search(r"for topic in (.*); do", MANUAL)[1].split() == list(Topic)
+
+
+@pytest.mark.parametrize("stage", [Watcher, QueueSorter, FilterScorer, ReplicaAssigner, Binder])
+def test_the_documented_acls_are_what_each_stage_uses(stage):
+    reads = {*stage.reads, *([stage.writes] if stage.single else [])}
+    writes = {stage.writes, Topic.DEAD_LETTERS, Topic.STATUS}
+    if Start.SNAPSHOT in stage.reads.values():
+        reads.add(Topic.SNAPSHOTS)
+    if stage is Watcher:
+        writes.add(Topic.SNAPSHOTS)
+    assert list(map(set, SERVICES[stage.name])) == [reads, writes]
 
 
 @pytest.mark.parametrize("service", SERVICES)

@@ -29,7 +29,7 @@ def _live_options(command: Callable[..., None]) -> Callable[..., None]:
         option(
             "--log-mib",
             type=click.IntRange(1, 2**20),
-            help="How much history the embedded log keeps, from now on.  [a new log: 64]",
+            help="How much history the embedded log keeps, from now on.  [a new log: 8 for each topic]",
         ),
         option("--http-port", type=click.IntRange(1, 65535), help="Serve /metrics, /healthz and /readyz."),
         option("--http-host", default="127.0.0.1", help="The address to serve them on."),

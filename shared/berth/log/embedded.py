@@ -220,7 +220,8 @@ class _EmbeddedLog:
 
 
 def _span(sql: sqlite3.Connection, topic: Topic) -> range:
-    return range(*sql.execute("SELECT start, stop FROM topics WHERE name = ?", (topic,)).fetchone())
+    """A file that is only being read may be older than the topic."""
+    return range(*sql.execute("SELECT start, stop FROM topics WHERE name = ?", (topic,)).fetchone() or (0,))
 
 
 def _read(sql: sqlite3.Connection, topic: Topic, offsets: range) -> Iterator[Record]:

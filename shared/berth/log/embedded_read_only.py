@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
-from berth.events import Topic
 from berth.log.embedded import APPLICATION_ID, FILE_FORMAT, _Database, _EmbeddedLog
 from berth.log.interface import Log, LogRefused
 
@@ -35,6 +34,3 @@ class _ReadOnlyDatabase(_Database):
             raise LogRefused(f"{self.path} is not a Berth log")
         if version > FILE_FORMAT:
             raise LogRefused(f"{self.path} has format {version}, from a newer Berth")
-        held = {name for (name,) in await self.execute("SELECT name FROM topics")}
-        if missing := sorted(set(Topic) - held):
-            raise LogRefused(f"{self.path} is from an older Berth: it has no topic {missing[0]}")
