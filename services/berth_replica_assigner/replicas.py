@@ -68,10 +68,11 @@ def _make_room(pods: list[Pod], attempt: Attempt, trial: Trial, now: float, effo
 
     effects, search = Effects(), VictimSearch(attempt, helpful)
     for position, pod in enumerate(pods):
-        if position and trial.ledger.effort > effort_limit:
+        out_of_time = position > 0 and trial.ledger.effort > effort_limit
+        eviction = None if out_of_time else search.best()
+        if eviction is None and (out_of_time or UNJUDGED in search.failures.rules):
             effects.deferred += [pod.key for pod in pods[position:]]
             break
-        eviction = search.best()
         if eviction is None:
             diagnosis.retry_on |= search.failures.retry_on
             diagnosis.peers |= search.failures.peers
@@ -81,6 +82,9 @@ def _make_room(pods: list[Pod], attempt: Attempt, trial: Trial, now: float, effo
         victims = tuple(
             Victim(victim.key, victim.uid) for victim in eviction.victims if not victim.terminating
         )
+        if not victims and nodes.names[eviction.slot] == pod.nominated:
+            # Those in its way were terminating anyway, and it has the nomination already.
+            return Effects(rejections=[_keep_waiting(pod, diagnosis)])
         preemption = Preemption(PodRef.of(pod), nodes.names[eviction.slot], message, victims)
         trial.hold(pod, OpenHold(preemption, now))
         search.carried_out(eviction)
@@ -100,6 +104,10 @@ def _await_victims(pod: Pod, attempt: Attempt) -> Rejection | None:
     diagnosis = Diagnosis()
     if attempt.feasibility.explain(slot, diagnosis):
         return None
+    return _keep_waiting(pod, diagnosis)
+
+
+def _keep_waiting(pod: Pod, diagnosis: Diagnosis) -> Rejection:
     diagnosis.retry_on.update(Change)
     message = pod.waiting.message if pod.waiting else f"waiting for preempted pods to leave {pod.nominated}"
     return reject([pod], message, diagnosis, unnominate=False)
