@@ -1,0 +1,1 @@
+"""`berth why`: an explanation from the log, as text or JSON."""

@@ -1,0 +1,52 @@
+"""Explain a workload: where its pods are, and why one of each kind that waits does."""
+
+from collections import Counter
+from collections.abc import Hashable
+
+from berth.explain.model import PendingGroup, WorkloadExplanation
+from berth.explain.present import explain_unbound
+from berth.explain.question import Question
+from berth.explain.wording import many
+from berth.facts.pods import Pod
+from berth.history import ledger_now
+from berth.log.interface import Log
+
+ZONE = "topology.kubernetes.io/zone"
+_MOST_GROUPS = 3
+
+
+def _belongs(pod: Pod, question: Question) -> bool:
+    namespace, kind, name = question
+    if kind == "Deployment":
+        kind, name = "ReplicaSet", f"{name}-{pod.labels.get('pod-template-hash')}"
+    return pod.controller == f"{kind}/{name}" and pod.namespace == namespace
+
+
+async def explain_workload(log: Log, question: Question) -> WorkloadExplanation:
+    ledger = await ledger_now(log)
+    world, title = ledger.world, f"{question.kind} {question.namespace}/{question.name}"
+    pods = sorted((pod for pod in world.pods.values() if _belongs(pod, question)), key=lambda pod: pod.key)
+    bound = {pod.key: pod.node for pod in pods if pod.node}
+    zones = Counter(world.nodes[node].labels.get(ZONE) for node in bound.values() if node in world.nodes)
+    alike: dict[Hashable, list[Pod]] = {}
+    for pod in pods:
+        if not pod.node:
+            situation = (pod.spec, pod.waiting, pod.terminating, pod.key in ledger.holds, bool(pod.nominated))
+            alike.setdefault(situation, []).append(pod)
+    pending = tuple(pod.key for pod in pods if not pod.node)
+    summary = (
+        f"{title} has {many(len(bound), 'pod')} bound, on {many(len(set(bound.values())), 'node')}, "
+        f"and {len(pending):,} pending."
+    )
+    return WorkloadExplanation(
+        workload=title,
+        state="pending" if pending else "bound" if bound else "unknown",
+        summary=summary if pods else f"The log knows no unfinished pod of {title}.",
+        bound=bound,
+        bound_by_zone=dict(sorted((zone, count) for zone, count in zones.items() if zone)),
+        pending=pending,
+        groups=tuple(
+            PendingGroup(tuple(pod.key for pod in group), explain_unbound(group[0], ledger))
+            for group in sorted(alike.values(), key=len, reverse=True)[:_MOST_GROUPS]
+        ),
+    )
