@@ -71,8 +71,10 @@ class VictimSearch:
         fit = next((check for check in checks if isinstance(check, NodeResourcesFit)), None)
         if fit is None:
             return self._has_lower
-        # Where an earlier filter objects, it may give the reason, so those nodes are looked at one by one.
-        reaching_fit, _ = Diagnosis().examine(checks[: checks.index(fit)], self._has_lower)
+        # An earlier filter or a nominee's share may give another reason, so such nodes are looked at one by one.
+        slot_of, uncontested = self._ledger.nodes.slot_of, self._has_lower.copy()
+        uncontested[[slot_of[node] for node in self._ledger.nominees if node in slot_of]] = False
+        reaching_fit, _ = Diagnosis().examine(checks[: checks.index(fit)], uncontested)
         with self._ledger.occupancy.usage.without_pods_below(self._attempt.subject.pod.spec.priority):
             passing, _ = self.failures.examine([fit], reaching_fit)
         roomy: Mask = passing | (self._has_lower & ~reaching_fit)

@@ -177,17 +177,23 @@ class CsiNodeObject(ApiObject):
             key,
             attach_limits={driver: limit for driver, limit in limits.items() if limit is not None},
             migrated_plugins=tuple(sorted(filter(None, migrated.split(",")))),
+            drivers=tuple(sorted(limits)),
         )
 
 
 class CsiDriverObject(ApiObject):
     class Spec(Schema):
         storage_capacity: bool = False
+        prevent_pod_scheduling_if_missing: bool = False
 
     spec: Spec = Spec()
 
     def fact(self, key: str) -> CsiDriver:
-        return CsiDriver(key, reports_capacity=self.spec.storage_capacity)
+        return CsiDriver(
+            key,
+            reports_capacity=self.spec.storage_capacity,
+            required_on_node=self.spec.prevent_pod_scheduling_if_missing,
+        )
 
 
 class CapacityObject(ApiObject):

@@ -62,12 +62,15 @@ class CsiNode:
     key: str
     attach_limits: dict[str, int] = field(default_factory=dict)
     migrated_plugins: tuple[str, ...] = ()
+    drivers: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
 class CsiDriver:
     key: str
     reports_capacity: bool = False
+    # Pods that use the driver may go only to nodes that have it.
+    required_on_node: bool = False
 
 
 @dataclass(frozen=True, slots=True)

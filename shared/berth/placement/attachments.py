@@ -5,18 +5,19 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from berth.cluster.multimap import Multimap
-from berth.cluster.nodes import MAX_AMOUNT, NodeTable, Numbers
+from berth.cluster.nodes import MAX_AMOUNT, Mask, NodeTable, Numbers, resized
 from berth.cluster.world import Difference, World
 from berth.facts.pods import Attachable, Pod
 from berth.placement.usage import Columns
 
+_PORTWORX = "kubernetes.io/portworx-volume"
 # The CSI driver that each in-tree provisioner has been migrated to.
 _MIGRATED_DRIVERS = {
     "kubernetes.io/aws-ebs": "ebs.csi.aws.com",
     "kubernetes.io/azure-disk": "disk.csi.azure.com",
     "kubernetes.io/cinder": "cinder.csi.openstack.org",
     "kubernetes.io/gce-pd": "pd.csi.storage.gke.io",
-    "kubernetes.io/portworx-volume": "pxd.portworx.com",
+    _PORTWORX: "pxd.portworx.com",
 }
 
 
@@ -36,6 +37,9 @@ class Attachments:
         self._limited, self._room = Columns(nodes), Columns(nodes)
         # By in-tree plugin: whether the node has migrated it.
         self.migrated = Columns(nodes)
+        # By driver: whether the node has it.
+        self.installed = Columns(nodes)
+        self._has_csi_node: Mask = np.zeros(nodes.size, np.bool_)
         self._stale: set[str] = set()
 
     def count(self, pod: Pod, node: str, sign: int) -> None:
@@ -66,8 +70,9 @@ class Attachments:
             self._stale.update(attachment.node for attachment in (old, new) if attachment)
 
     def nodes_changed(self, nodes: Iterable[str]) -> None:
-        for columns in (self._limited, self._room, self.migrated):
+        for columns in (self._limited, self._room, self.migrated, self.installed):
             columns.fit_to_nodes()
+        self._has_csi_node = resized(self._has_csi_node, self._nodes.size)
         self._stale.update(nodes)
 
     def recount(self) -> None:
@@ -78,6 +83,12 @@ class Attachments:
         """How many more volumes the driver may attach."""
         self.recount()
         return np.where(self._limited[driver][at], self._room[driver][at], MAX_AMOUNT)
+
+    def counting(self, volume: Attachable) -> Mask:
+        """The nodes where the volume is its driver's. Only Portworx needs the CSINode to say it has migrated."""
+        if volume.in_tree_plugin == _PORTWORX:
+            return self._nodes.live & (self.migrated[_PORTWORX] != 0)
+        return self._nodes.live & (self._has_csi_node if volume.in_tree_plugin else True)
 
     def slots_using(self, volume: Attachable) -> list[int]:
         self.recount()
@@ -107,7 +118,7 @@ class Attachments:
             (volume.driver, volume.handle)
             for pod in pods
             for volume in self.volumes_of(pod)
-            if volume.in_tree_plugin in ("", *migrated)
+            if volume.in_tree_plugin != _PORTWORX or _PORTWORX in migrated
         }
         claims = [key for pod in pods for key in pod.claim_keys]
         attachments = [world.attachments[key] for key in self._attachments[node]]
@@ -126,12 +137,17 @@ class Attachments:
             and volume.attachable
             and not volume.attachable.in_tree_plugin
         }
+        self._has_csi_node[slot] = csi_node is not None
         limits = csi_node.attach_limits if csi_node else {}
         for name in {*self._limited, *limits}:
             self._limited[name][slot] = name in limits
             self._room[name][slot] = limits.get(name, 0) - sum(driver == name for driver, _ in attached)
-        for plugin in {*self.migrated, *migrated}:
-            self.migrated[plugin][slot] = plugin in migrated
+        for columns, names in (
+            (self.migrated, migrated),
+            (self.installed, csi_node.drivers if csi_node else ()),
+        ):
+            for name in {*columns, *names}:
+                columns[name][slot] = name in names
 
 
 class _Links:

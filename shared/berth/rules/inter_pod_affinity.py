@@ -1,12 +1,14 @@
 """Place pods near or away from other pods, by their own terms and by the terms of pods already placed."""
 
 from collections.abc import Hashable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from berth.cluster.nodes import Numbers, Slots
 from berth.events import Change
 from berth.facts.pods import AffinityTerm
+from berth.facts.selectors import matches
 from berth.placement.census import Matching
 from berth.placement.tally import DomainCounts
 from berth.rules.base import MAX_SCORE, At, Check, PerNode, Refusal, RelativeScore, Subject
@@ -19,9 +21,20 @@ def _terms_about(subject: Subject) -> set[AffinityTerm]:
     return {*ledger.occupancy.census.terms.matching(pod), *own}
 
 
+def _own_terms(subject: Subject) -> list[AffinityTerm]:
+    """While a pod is being placed, upstream takes a selector that an unlabelled namespace meets to mean all."""
+    return [
+        replace(term, pods=replace(term.pods, namespace_selector=()))
+        if matches(term.pods.namespace_selector, {})
+        else term
+        for term in subject.pod.spec.affinity
+    ]
+
+
 def traits(subject: Subject) -> Hashable:
     """What this rule reads of a pod beyond its spec."""
-    return frozenset(_terms_about(subject))
+    selects_itself = (subject.ledger.world.selects(term.pods, subject.pod) for term in _own_terms(subject))
+    return frozenset(_terms_about(subject)), tuple(selects_itself)
 
 
 def _count(subject: Subject, counted: Hashable, topology_key: str) -> DomainCounts:
@@ -106,13 +119,15 @@ class PreferredAffinity(RelativeScore):
 
 
 def check(subject: Subject) -> Check | None:
-    own = [term for term in subject.pod.spec.affinity if term.weight is None]
+    own = [term for term in _own_terms(subject) if term.weight is None]
     others = [term for term in _terms_about(subject) if term.weight is None and term.repels]
-    return RequiredAffinity(subject, own, others) if own or others else None
+    # As upstream, a nominated pod's anti-affinity is heeded only if there is some other reason to check.
+    repelled = any(_count(subject, term, term.topology_key).counts.any() for term in others)
+    return RequiredAffinity(subject, own, others) if own or repelled else None
 
 
 def score(subject: Subject) -> RelativeScore | None:
-    own = [term for term in subject.pod.spec.affinity if term.weight is not None]
+    own = [term for term in _own_terms(subject) if term.weight is not None]
     if not own and subject.profile.ignore_preferred_terms_of_existing_pods:
         return None
     others = [term for term in _terms_about(subject) if term.weight is not None or not term.repels]

@@ -1,4 +1,4 @@
-"""Attach no more volumes to a node than its CSI drivers allow."""
+"""Attach no more volumes to a node than its CSI drivers allow, and none whose driver it must have but lacks."""
 
 from collections.abc import Iterator
 
@@ -13,18 +13,25 @@ class NodeVolumeLimits(Check):
     rule = "NodeVolumeLimits"
     retry_on = (Change.ROOM_FREED, Change.STORAGE, Change.OWN_CLAIM)
 
-    def __init__(self, subject: Subject, volumes: set[Attachable]) -> None:
+    def __init__(self, subject: Subject, volumes: list[Attachable], missing_claims: list[str]) -> None:
         self._attachments = subject.ledger.occupancy.attachments
+        self._drivers = subject.ledger.world.csi_drivers
         self._live = subject.ledger.nodes.live
         self._volumes = volumes
+        self._missing_claims = missing_claims
 
     def refusals(self, at: At) -> Iterator[Refusal]:
+        # VolumeBinding, unless it is off, has rejected such a pod already.
+        for key in self._missing_claims:
+            reason = f'looking up PVC {key}: persistentvolumeclaim "{key.partition("/")[2]}" not found'
+            yield Refusal(reason, self._live[at], hopeless=True)
         added: dict[str, PerNode] = {}
         for volume in self._volumes:
-            new = self._live.copy()
+            new = self._attachments.counting(volume)
+            if (found := self._drivers.get(volume.driver)) and found.required_on_node:
+                lacking = new & (self._attachments.installed[volume.driver] == 0)
+                yield Refusal(f"{volume.driver} CSI driver is not installed on the node", lacking[at])
             new[self._attachments.slots_using(volume)] = False
-            if volume.in_tree_plugin:
-                new &= self._attachments.migrated[volume.in_tree_plugin] != 0
             added[volume.driver] = added.get(volume.driver, np.int64(0)) + new[at]
         for driver, count in added.items():
             over = (count > 0) & (count > self._attachments.room(driver, at))
@@ -32,5 +39,7 @@ class NodeVolumeLimits(Check):
 
 
 def check(subject: Subject) -> Check | None:
-    volumes = set(subject.ledger.occupancy.attachments.volumes_of(subject.pod))
-    return NodeVolumeLimits(subject, volumes) if volumes else None
+    pod, _, ledger = subject
+    volumes = list(dict.fromkeys(ledger.occupancy.attachments.volumes_of(pod)))
+    missing_claims = [key for key in pod.claim_keys if key not in ledger.world.claims]
+    return NodeVolumeLimits(subject, volumes, missing_claims) if volumes or missing_claims else None

@@ -8,7 +8,9 @@ from berth.cluster.nodes import Mask, NodeTable, Numbers, Slots
 from berth.events import Change, VolumeChoice
 from berth.facts.selectors import NodeTerm, matches
 from berth.facts.storage import Claim, Volume
+from berth.placement.ledger import Ledger
 from berth.rules.base import At, Check, Refusal, Subject, Unfit
+from berth.rules.csi_migration import migrated
 
 _UNMATCHED = -1
 _VOLUME_EFFORT = 5
@@ -24,6 +26,18 @@ def reach(volume: Volume, nodes: NodeTable) -> Slots:
         return np.flatnonzero(nodes.matching_any(tuple(NodeTerm(term.labels) for term in terms)))
 
     return nodes.memo(("reach", volume.required_nodes), compute)
+
+
+def reach_once_bound(volume: Volume, ledger: Ledger) -> Mask:
+    """Like `reach`, but on each node as its CSI migration has it. Upstream heeds that for bound volumes only."""
+    inside = np.zeros(ledger.nodes.size, np.bool_)
+    inside[reach(volume, ledger.nodes)] = True
+    if volume.attachable and (plugin := volume.attachable.in_tree_plugin):
+        has_migrated = ledger.occupancy.attachments.migrated[plugin] != 0
+        slots = reach(migrated(volume, plugin), ledger.nodes)
+        inside &= ~has_migrated
+        inside[slots] |= has_migrated[slots]
+    return inside
 
 
 def _could_hold(volume: Volume, claim: Claim) -> bool:
@@ -81,9 +95,7 @@ class VolumeBinding(Check):
             if volume is None:
                 self._lost |= ~self._unreachable
                 return
-            outside = np.ones(self._nodes.size, np.bool_)
-            outside[reach(volume, self._nodes)] = False
-            self._unreachable |= outside
+            self._unreachable |= ~reach_once_bound(volume, self._ledger)
 
     def _check_unbound(self, claims: list[Claim]) -> None:
         for claim in claims:

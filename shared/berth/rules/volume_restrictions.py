@@ -49,4 +49,6 @@ def check(subject: Subject) -> Check | None:
             )
         if "ReadWriteOncePod" in claim.access_modes:
             exclusive.append(claim.key)
-    return VolumeRestrictions(subject, exclusive) if exclusive or pod.spec.disks else None
+    # As upstream, a nominated pod's use of a claim is heeded only if there is some other reason to check.
+    in_use = any(subject.ledger.occupancy.census.tally(Mounts(key)).per_node.any() for key in exclusive)
+    return VolumeRestrictions(subject, exclusive) if in_use or pod.spec.disks else None
