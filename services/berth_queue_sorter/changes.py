@@ -34,7 +34,7 @@ def changes_in(difference: Difference) -> Iterator[Change]:
 
 
 def _pod_changes(old: Pod | None, new: Pod | None) -> Iterator[Change]:
-    if old and old.nominated and (not new or new.terminating or (new.node or new.nominated) != old.nominated):
+    if old and old.nominated and not (new and _keeps_the_same_room(old, new)):
         yield Change.ROOM_FREED
     if not (old and old.node):
         if new and new.node:
@@ -49,6 +49,11 @@ def _pod_changes(old: Pod | None, new: Pod | None) -> Iterator[Change]:
             yield Change.ROOM_FREED
         if (new.labels, new.terminating) != (old.labels, old.terminating):
             yield Change.PEERS
+
+
+def _keeps_the_same_room(nominee: Pod, new: Pod) -> bool:
+    before = (nominee.nominated, nominee.spec, nominee.labels)
+    return not new.terminating and (new.node or new.nominated, new.spec, new.labels) == before
 
 
 def _node_changes(old: Node | None, new: Node | None) -> Iterator[Change]:

@@ -2,6 +2,8 @@
 
 import heapq
 from collections import OrderedDict
+from itertools import islice
+from operator import attrgetter
 
 from berth_queue_sorter.ticket import Ticket
 
@@ -11,7 +13,9 @@ GroupKey = tuple[str, str]
 class ActiveQueue:
     def __init__(self) -> None:
         self._groups: dict[GroupKey, OrderedDict[Ticket, None]] = {}
-        # A group's turn. Heap entries that disagree with it are stale.
+        # Groups that a pod has come back to with its old turn.
+        self._unsorted: set[GroupKey] = set()
+        # No later than the turn of any of the group's pods. Heap entries that disagree with it are stale.
         self._turns: dict[GroupKey, int] = {}
         self._heap: list[tuple[int, int, GroupKey]] = []
         self._size = 0
@@ -24,10 +28,11 @@ class ActiveQueue:
         key = _group_of(ticket)
         if key not in self._groups:
             self._groups[key] = OrderedDict()
+        elif ticket.turn < next(reversed(self._groups[key])).turn:
+            self._unsorted.add(key)
         self._groups[key][ticket] = None
         self._size += 1
         if key not in self._turns or ticket.turn < self._turns[key]:
-            self._groups[key].move_to_end(ticket, last=False)
             self._give_turn(key, ticket)
 
     def remove(self, ticket: Ticket) -> None:
@@ -36,26 +41,35 @@ class ActiveQueue:
         self._size -= 1
         if not self._groups[key]:
             del self._groups[key], self._turns[key]
+            self._unsorted.discard(key)
         # A standby takes nothing from the heap, so its stale entries must go some other way.
         if len(self._heap) > 2 * len(self._groups) + 1000:
             self._heap = sorted({entry for entry in self._heap if self._turns.get(entry[2]) == entry[1]})
 
     def top_priority(self) -> int | None:
-        while self._heap and self._turns.get(self._heap[0][2]) != self._heap[0][1]:
-            heapq.heappop(self._heap)
-        return -self._heap[0][0] if self._heap else None
+        while self._heap:
+            rank, turn, key = self._heap[0]
+            if self._turns.get(key) != turn:
+                heapq.heappop(self._heap)
+            elif (first := self._first_of(key)).turn != turn:
+                self._give_turn(key, first)
+            else:
+                return -rank
+        return None
 
     def take_group(self, limit: int) -> list[Ticket]:
         """Up to `limit` pods of the first group. The queue must not be empty."""
         self.top_priority()
-        key = heapq.heappop(self._heap)[2]
-        group, taken = self._groups[key], list[Ticket]()
-        while group and len(taken) < limit:
-            taken.append(next(iter(group)))
-            taken[-1].move_to(None)
-        if group:
-            self._give_turn(key, next(iter(group)))
+        taken = list(islice(self._groups[self._heap[0][2]], limit))
+        for ticket in taken:
+            ticket.move_to(None)
         return taken
+
+    def _first_of(self, key: GroupKey) -> Ticket:
+        if key in self._unsorted:
+            self._unsorted.remove(key)
+            self._groups[key] = OrderedDict.fromkeys(sorted(self._groups[key], key=attrgetter("turn")))
+        return next(iter(self._groups[key]))
 
     def _give_turn(self, key: GroupKey, first: Ticket) -> None:
         self._turns[key] = first.turn

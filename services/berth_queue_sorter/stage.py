@@ -65,8 +65,7 @@ class QueueSorter(Stage):
         if self._world.epoch is None or self._world.in_doubt(now):
             return []
         if self._window.awaits_answer and now > self._last_progress + _RESEND_SECONDS:
-            for ticket in self._window.give_up():
-                self._queue.add(ticket)
+            self._send_again(before=self._window.next_number)
         if not self._window.awaits_answer:
             self._last_progress = now
         batch = self._next_batch(self._world.epoch, now)
@@ -134,6 +133,8 @@ class QueueSorter(Stage):
         if decisions.batch is None or decisions.batch[0] != self.term:
             return
         self._last_progress = now
+        # Batches are answered in order, so any earlier answer still awaited was lost.
+        self._send_again(before=decisions.batch[1])
         deferred = set(decisions.deferred)
         with_binder = {found.pod.key for found in decisions.placements if not found.volumes}
         with_binder.update(found.pod.key for found in decisions.preemptions)
@@ -143,6 +144,10 @@ class QueueSorter(Stage):
             elif ticket.pod.key not in with_binder:
                 # A slow provisioner must not hold the window shut.
                 ticket.move_to(None)
+
+    def _send_again(self, before: int) -> None:
+        for ticket in self._window.give_up(before):
+            self._queue.add(ticket)
 
     def _requeue_due(self, now: float) -> None:
         for ticket in self._parking.due(now):

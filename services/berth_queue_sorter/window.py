@@ -45,8 +45,10 @@ class Window:
         """The batch's pods that have not moved on since."""
         return [ticket for ticket in self._unanswered.pop(number, ()) if self._batch_of.get(ticket) == number]
 
-    def give_up(self) -> list[Ticket]:
-        return [ticket for number in list(self._unanswered) for ticket in self.answered(number)]
+    def give_up(self, before: int) -> list[Ticket]:
+        """Stop waiting for the batches below this number. Returns their pods that have not moved on."""
+        lost = [number for number in self._unanswered if number < before]
+        return [ticket for number in lost for ticket in self.answered(number)]
 
     def remove(self, ticket: Ticket) -> None:
         del self._batch_of[ticket]

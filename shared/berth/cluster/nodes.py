@@ -1,6 +1,6 @@
 """Nodes as numpy columns indexed by slot, so that a rule can answer for all of them at once."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable
 from typing import Any, TypeVar, cast
 from zlib import crc32
 
@@ -105,12 +105,14 @@ class NodeTable:
         self._domains = {key: found for key, found in self._domains.items() if len(found) <= 2 * self.size}
         self._forget()
 
-    def update(self, gone: Iterable[Node], current: Iterable[Node]) -> None:
+    def update(self, gone: list[Node], current: list[Node]) -> None:
         """`gone` has the old fact of every node that was removed or changed."""
         for node in gone:
             self.remove(node.key)
         for node in current:
             self.put(node)
+        if gone:
+            self._allocatable = {name: column for name, column in self._allocatable.items() if column.any()}
 
     def remove(self, name: str) -> None:
         node = self._nodes.pop(name, None)
@@ -118,8 +120,8 @@ class NodeTable:
             return
         slot = self.slot_of.pop(name)
         self.live[slot], self.names[slot] = False, ""
-        for resource in node.allocatable:
-            self._allocatable[resource][slot] = 0
+        for column in self._allocatable.values():
+            column[slot] = 0
         for taint in node.taints:
             self.tainted.discard(taint, slot)
         for image in node.images:

@@ -52,6 +52,8 @@ class Ledger:
                 self.storage.apply(difference)
                 self.occupancy.attachments.apply(difference)
         self.occupancy.attachments.recount()
+        if facts.removed:
+            self.occupancy.usage.drop_unused()
 
     def set_hold(self, pod: Pod, hold: OpenHold | None) -> None:
         """Replace the hold on a pending pod."""

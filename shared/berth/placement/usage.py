@@ -22,6 +22,10 @@ class Columns(dict[str, Numbers]):
             if len(column) != self._nodes.size:
                 self[resource] = resized(column, self._nodes.size)
 
+    def drop_unused(self) -> None:
+        for name in [name for name, column in self.items() if not column.any()]:
+            del self[name]
+
 
 class Usage:
     """Each pod also requests one of the resource `pods`."""
@@ -64,6 +68,12 @@ class Usage:
     def fit_to_nodes(self) -> None:
         for columns in (self.requested, self.padded, *self._by_priority.values()):
             columns.fit_to_nodes()
+
+    def drop_unused(self) -> None:
+        """Any pod can name a new resource or priority, so their columns must go. Call it only between attempts."""
+        for columns in (self.requested, self.padded, *self._by_priority.values()):
+            columns.drop_unused()
+        self._by_priority = {level: share for level, share in self._by_priority.items() if share}
 
     def _shares_below(self, priority: int) -> list[Columns]:
         return [share for level, share in self._by_priority.items() if level < priority]
