@@ -32,7 +32,7 @@ def main(seeds, first, seed, workload, jobs):
             failed += bool(failure)
             if failure:
                 print(failure, flush=True)
-            if done % 500 == 0 or done == seeds:
+            if done % 100 == 0 or done == seeds:
                 print(f"{done} seeds run, {failed} failed", flush=True)
     sys.exit(bool(failed))
 

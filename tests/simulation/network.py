@@ -54,7 +54,8 @@ class Network:
             try:
                 result = None if call.dropped else call.refusal or serve(call.body)
             except failure as error:
-                return fail(error)
+                fail(error)
+                return
             if call.dropped or call.reply_lost:
                 fail(failure(f"no answer to {verb} {target}"))
             elif not reply.done():

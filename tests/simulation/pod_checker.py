@@ -8,20 +8,30 @@ SELECTED_NODE = "volume.kubernetes.io/selected-node"
 class PodChecker:
     def __init__(self, api):
         self._api = api
-        self.binds = 0
+        self._removed_pods = []
+        self._removed_nodes = set()
         # A bind may rightly land just after its node has gone.
         self._nodes_ever = dict(api["nodes"])
 
     def breaches(self, plural, old, new):
         if plural == "nodes" and new:
             self._nodes_ever[new["metadata"]["name"]] = new
+        if plural == "nodes" and not new:
+            self._removed_nodes.add(_name(old))
+        if plural == "pods" and not new:
+            self._removed_pods.append(old)
         if plural == "persistentvolumes" and old and new and _claimant(old) not in (None, _claimant(new)):
             yield f"volume {_name(old)} was taken from its claim"
         if plural == "pods" and old and new and _node(new):
             if not _node(old):
-                self.binds += 1
                 node = self._nodes_ever[_node(new)]
-                conflicts = [*self._conflicts(new, node, self._bound()), *self._unready_volumes(new, node)]
+                # A decision cannot count the zone of a pod whose node was gone at the time.
+                known = [pod for pod in self._bound() if _node(pod) not in self._removed_nodes - {_node(new)}]
+                conflicts = [
+                    *self._conflicts(new, node, known),
+                    *self._unready_volumes(new, node),
+                    *self._inexcusable_skew(new, node),
+                ]
                 yield from (f"{_name(new)} was bound to {_node(new)}, but {found}" for found in conflicts)
             elif any(c["type"] == "PodScheduled" and c["status"] == "False" for c in _conditions(new)):
                 yield f"{_name(new)} is bound, but was marked as not scheduled"
@@ -29,7 +39,7 @@ class PodChecker:
     def unfinished(self):
         """Pending pods that fit somewhere, or would once lesser pods were evicted."""
         bound = self._bound()
-        leaving = [pod for pod in bound if "deletionTimestamp" in pod["metadata"]]
+        leaving = [pod for pod in bound if _is_leaving(pod)]
         found = [f"{_name(pod)} is still terminating" for pod in leaving]
         for pod in self._api["pods"].values():
             for name, node in self._api["nodes"].items() if not _node(pod) else ():
@@ -74,7 +84,15 @@ class PodChecker:
                     f"{_name(other)} has its claim" for other in bound if claim in self._claims(other)
                 )
 
-    def _spreads(self, pod, node, bound):
+    def _inexcusable_skew(self, pod, node):
+        """Spread holds when decided, and then any pod that is now pending or gone may have been elsewhere."""
+        others = [other for other in self._api["pods"].values() if _name(other) != _name(pod)]
+        settled = [other for other in others if _node(other) and not _is_leaving(other)]
+        unknown = [other for other in others if not _node(other) or _is_leaving(other)] + self._removed_pods
+        if not (self._removed_nodes or self._spreads(pod, node, settled, unknown)):
+            yield "its zone has too many of its kind"
+
+    def _spreads(self, pod, node, bound, anywhere=()):
         nodes = self._api["nodes"]
         for constraint in pod["spec"].get("topologySpreadConstraints", ()):
             key = constraint["topologyKey"]
@@ -84,7 +102,8 @@ class PodChecker:
                 for other in bound
                 if _node(other) in nodes and _selects(constraint, other)
             )
-            if counts[_labels(node)[key]] + 1 - min(counts.values()) > constraint["maxSkew"]:
+            allowed = constraint["maxSkew"] + sum(_selects(constraint, other) for other in anywhere)
+            if counts[_labels(node)[key]] + 1 - min(counts.values()) > allowed:
                 return False
         return True
 
@@ -125,6 +144,10 @@ def _labels(obj):
 
 def _node(pod):
     return pod["spec"].get("nodeName")
+
+
+def _is_leaving(pod):
+    return "deletionTimestamp" in pod["metadata"]
 
 
 def _conditions(pod):

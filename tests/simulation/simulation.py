@@ -103,7 +103,7 @@ class Simulation:
     async def until(self, condition, seconds=SETTLE_SECONDS, every=0.1):
         """Whether the condition came true in time. Raises any breach found meanwhile."""
         deadline = self.time + seconds
-        while not (self._breach or condition()) and self.time < deadline:
+        while not (self._breach or condition()) and self.time < deadline:  # noqa: ASYNC110
             await asyncio.sleep(every)
         if self._breach:
             raise self._breach
