@@ -6,29 +6,17 @@ from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, fields
 from functools import partial, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 import platformdirs
 
 from berth.log.settings import SASL_MECHANISMS, KafkaSettings, check_stack
 from berth.runner.service import OpenLog
+from berth_cli.flags import FILE, BadInput, context_option, kubeconfig_option, option
 
 if TYPE_CHECKING:
     from berth.kube.client import Client
-
-Command = TypeVar("Command", bound=Callable[..., Any])
-
-FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-
-
-class BadInput(click.ClickException):
-    exit_code = 2
-
-
-def option(flag: str, *names: str, **settings: Any) -> Callable[[Command], Command]:
-    variable = "BERTH_" + flag.removeprefix("--").replace("-", "_").upper()
-    return click.option(flag, *names, envvar=variable, show_default=True, **settings)
 
 
 @dataclass(frozen=True)
@@ -70,14 +58,12 @@ class Target:
             return self.log_file
         async with self.open_api() as api:
             cluster = re.sub(r"[^\w.-]+", "_", api.server.partition("://")[2])
-        return platformdirs.user_state_path("berth", ensure_exists=True) / f"{self.stack}-{cluster}.db"
+        return platformdirs.user_state_path("berth") / f"{self.stack}-{cluster}.db"
 
 
 _TARGET_OPTIONS: list[Callable[[Any], Any]] = [
-    option(
-        "--kubeconfig", type=FILE, help="[default: $KUBECONFIG, ~/.kube/config, or the pod's own account]"
-    ),
-    option("--context", help="The kubeconfig context to use."),
+    kubeconfig_option,
+    context_option,
     option("--stack", default="berth", help="Prefix of this stack's topics and groups."),
     option(
         "--log",

@@ -19,8 +19,8 @@ from berth.runner.history import backwards
 from berth.runner.reporting import REPORT_EVERY_SECONDS
 from berth_cli.live.stack import STAGES
 from berth_cli.options import BadInput, Target, with_target
-from berth_cli.plan.summary import printable
 from berth_cli.reading import open_for_reading
+from berth_cli.text import printable
 
 FRESH_SECONDS = 3 * REPORT_EVERY_SECONDS
 # Enough for the fresh reports of over 250 copies.

@@ -2,10 +2,11 @@
 
 import asyncio
 import random
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 
 from berth.kube.interface import Api, Json, Method, Refused, Unreachable
 
+PAGE_SIZE = 500
 FIRST_PAUSE_SECONDS = 0.1
 MAX_PAUSE_SECONDS = 2.0
 
@@ -21,6 +22,17 @@ async def call(
         return reply.json()
     except ValueError as error:
         raise Unreachable(f"the answer to {method} {path} is not JSON") from error
+
+
+async def pages(api: Api, path: str, query: Mapping[str, str]) -> AsyncIterator[Json]:
+    """One consistent list, a page at a time."""
+    query = {**query, "limit": str(PAGE_SIZE)}
+    while True:
+        page = await call(api, "GET", path, query=query)
+        yield page
+        if not (token := page["metadata"].get("continue")):
+            return
+        query = {**query, "continue": token}
 
 
 class Backoff:

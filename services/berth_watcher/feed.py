@@ -14,12 +14,11 @@ from berth.facts.pods import Pod
 from berth.kube.interface import Api, Json, Refused, Reply, Unreachable
 from berth.manifest.errors import BadField
 from berth.metrics import RELISTS, UNREADABLE_OBJECTS
-from berth_watcher.calls import Backoff, call
+from berth_watcher.calls import PAGE_SIZE, Backoff, pages
 from berth_watcher.stage import Watcher
 from berth_watcher.translate.pods import unreadable_pod
 from berth_watcher.translate.resources import Resource
 
-PAGE_SIZE = 500
 # Short, because a watch that has silently stopped delivering is noticed only when it should have ended.
 WATCH_SECONDS = (30, 60)
 MAX_BACKLOG = 10_000
@@ -91,11 +90,9 @@ class Feed:
         """Observe every object of one consistent list, and the removal of those it lacks."""
         resource = self._resource
         RELISTS.labels(resource.plural).inc()
-        query = {**resource.query, "limit": str(PAGE_SIZE)}
         listed: set[str] = set()
         pending: list[Pod] = []
-        while True:
-            page = await call(self._api, "GET", resource.path, query=query)
+        async for page in pages(self._api, resource.path, resource.query):
             for obj in page.get("items") or ():
                 key, fact = self._read(obj)
                 listed.add(key)
@@ -104,9 +101,6 @@ class Feed:
                 else:
                     self._watcher.observe(resource.kind, key, fact)
             await self._hand_over()
-            if not (token := page["metadata"].get("continue")):
-                break
-            query["continue"] = token
         known = self._watcher.known_keys(resource.kind)
         await self._observe_all(
             (key, None) for key in known if key not in listed and key.startswith(resource.key_prefix)

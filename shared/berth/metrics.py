@@ -54,6 +54,11 @@ UNREADABLE_OBJECTS = Counter("berth_unreadable_objects", "API objects that could
 OUTCOMES = Counter("berth_outcomes", "Decisions carried out or given up.", ["result"])
 DROPPED_EVENTS = Counter("berth_dropped_events", "Kubernetes Events dropped from a full queue or refused.")
 
+# The shadow's.
+SHADOW_BINDS = Counter(
+    "berth_shadow_binds", "Another scheduler's binds, by the rule that disagrees, or none.", ["rule"]
+)
+
 # The runner's.
 ACTIVE = Gauge(
     "berth_stage_active", "1 while this copy has work of its own, 0 while it stands by.", ["stage"]

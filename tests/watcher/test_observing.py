@@ -65,7 +65,7 @@ async def space(admin):
 async def test_it_lists_in_pages_and_queue_order_then_follows_changes(
     control_plane, admin, space, monkeypatch
 ):
-    monkeypatch.setattr(feed, "PAGE_SIZE", 2)
+    monkeypatch.setattr("berth_watcher.calls.PAGE_SIZE", 2)
     urgent = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": space}}
     await admin.create(urgent | {"value": 10})
     await admin.create(node(space))

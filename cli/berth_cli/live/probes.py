@@ -7,7 +7,7 @@ from aiohttp import web
 from prometheus_client.aiohttp import make_aiohttp_handler
 
 from berth.runner.health import Health
-from berth_cli.options import BadInput
+from berth_cli.flags import BadInput
 
 
 @asynccontextmanager

@@ -2,73 +2,102 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import click
 import orjson
 
 from berth.config.model import Config
-from berth_cli.plan.dry_run import Plan, Progress, dry_run
+from berth_cli.flags import BadInput as Refusal
+from berth_cli.flags import context_option, kubeconfig_option, option, output_option
+from berth_cli.plan.dry_run import Listener, Plan, Progress, dry_run
 from berth_cli.plan.inventory import is_name
 from berth_cli.plan.manifest import BadInput
+from berth_cli.plan.node_changes import change_nodes
 from berth_cli.plan.scenario import Scenario
 from berth_cli.plan.sources import read_inventory
-from berth_cli.plan.summary import printable, summary
+from berth_cli.plan.summary import summary
+from berth_cli.text import printable
 
 # Fewer pods than this are planned before a bar could be read.
 PROGRESS_FROM_PODS = 2000
 
 
-class Refusal(click.ClickException):
-    exit_code = 2
-
-
 @click.command()
-@click.argument("files", nargs=-1, required=True, metavar="FILE...")
-@click.option(
-    "-o",
-    "--output",
-    type=click.Choice(["text", "json"]),
-    default="text",
-    show_default=True,
-    envvar="BERTH_OUTPUT",
-    help="A summary to read, or every decision as JSON.",
-)
-@click.option("--check", is_flag=True, envvar="BERTH_CHECK", help="Exit with 1 if any pod stays pending.")
-@click.option(
+@click.argument("files", nargs=-1, metavar="FILE...")
+@output_option
+@option("--check", is_flag=True, help="Exit with 1 if any pod stays pending.")
+@option(
     "--config",
     "config_file",
     type=click.Path(dir_okay=False, path_type=Path),
-    envvar="BERTH_CONFIG",
     help="A KubeSchedulerConfiguration. Each profile applies to the pods that name it.",
 )
-@click.option(
-    "-n",
-    "--namespace",
-    default="default",
-    show_default=True,
-    envvar="BERTH_NAMESPACE",
-    help="The namespace of objects that name none.",
+@option("--namespace", "-n", default="default", help="The namespace of objects that name none.")
+@option("--live", is_flag=True, help="Plan on top of the live cluster, which is only read.")
+@kubeconfig_option
+@context_option
+@option("--drain", "drained", multiple=True, metavar="NODE|SELECTOR", help="Cordon and empty these nodes.")
+@option("--add-nodes", "added", multiple=True, metavar="COUNT:NODE|SELECTOR", help="Add copies of nodes.")
+@option(
+    "--record",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Save the run in this new file, for `berth why POD --log FILE`.",
 )
-def plan(files: tuple[str, ...], output: str, check: bool, config_file: Path | None, namespace: str) -> None:
-    """Show where the pods of some manifests would go, without a cluster.
+def plan(
+    files: tuple[str, ...],
+    output: str,
+    check: bool,
+    config_file: Path | None,
+    namespace: str,
+    live: bool,
+    kubeconfig: Path | None,
+    context: str | None,
+    drained: tuple[str, ...],
+    added: tuple[str, ...],
+    record: Path | None,
+) -> None:
+    """Show where pods would go, and change nothing.
 
-    Each FILE is YAML or JSON, a folder of them, or - for standard input. Include the Nodes.
+    Each FILE is YAML or JSON, a folder of them, or - for standard input. Include the Nodes, or give --live.
     """
+    if not (files or live):
+        raise click.UsageError("give a FILE, or --live")
     if not is_name(namespace):
         raise click.BadParameter("should be the name of a namespace", param_hint="--namespace")
     try:
+        if record and record.exists():
+            raise BadInput(f"{record} exists already: remove it, or choose another name")
         config = _configuration(config_file) if config_file else None
-        scenario = Scenario.of(read_inventory(files, namespace))
+        inventory = read_inventory(files, namespace)
+        if live:
+            from berth_cli.plan.live import add_live_cluster
+
+            add_live_cluster(inventory, kubeconfig, context)
+        evicted = change_nodes(inventory, drained, added)
+        scenario = Scenario.of(inventory)
+        with _progress_bar(scenario) as progress, _recording(record) as listener:
+            result = dry_run(scenario.facts, config, progress, listener)
     except BadInput as error:
         raise Refusal(printable(str(error))) from None
-    # Whatever a stage logs must stay out of the report.
-    with redirect_stdout(sys.stderr), _progress_bar(scenario) as progress:
-        result = dry_run(scenario.facts, config, progress)
+    result = replace(result, evictions=evicted + result.evictions)
     click.echo(_as_json(result) if output == "json" else summary(result, scenario))
     if check and result.pending:
         sys.exit(1)
+
+
+@contextmanager
+def _recording(file: Path | None) -> Iterator[Listener | None]:
+    if file is None:
+        yield None
+        return
+    from berth_cli.plan.transcript import Transcript
+
+    transcript = Transcript()
+    yield transcript.add
+    transcript.save(file)
 
 
 def _configuration(file: Path) -> Config:

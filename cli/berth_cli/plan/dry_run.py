@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
+from berth import clock
 from berth.config.model import Config, Profile
-from berth.events import Decisions, Epoch, Kind, Topic
+from berth.events import Decisions, Epoch, Kind, StoredEvent
 from berth.facts.cluster import Node
 from berth.facts.pods import Pod
 from berth.log.interface import LANES
@@ -24,6 +25,8 @@ FOR_EVER_SECONDS = 10**9
 
 # Told how many pods have an answer so far, and how many need one.
 Progress = Callable[[int, int], None]
+# Told of each event published, with its writer and the time.
+Listener = Callable[[Stage, StoredEvent, float], None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,10 +43,14 @@ class Plan:
 class Pipeline:
     """Hands each event straight to the stages that read its topic."""
 
-    def __init__(self, *stages: Stage, on_decisions: Callable[[Decisions], None]) -> None:
+    def __init__(
+        self, *stages: Stage, on_decisions: Callable[[Decisions], None], listener: Listener | None = None
+    ) -> None:
         self._stages = stages
         self._on_decisions = on_decisions
-        self._offsets: Counter[Topic] = Counter()
+        self._listener = listener
+        # As in a log, a single writer's first record opens its term.
+        self._offsets = Counter(stage.writes for stage in stages if stage.single)
         for stage in stages:
             stage.lanes = frozenset(range(LANES))
 
@@ -58,22 +65,29 @@ class Pipeline:
                     for reader in readers:
                         reader.handle(event, self._offsets[topic], now)
                     self._offsets[topic] += 1
+                    if self._listener:
+                        self._listener(writer, event, now)
                     if isinstance(event, Decisions):
                         self._on_decisions(event)
         return self._offsets.total() > published
 
 
 def dry_run(
-    facts: Mapping[Kind, Iterable[Any]], config: Config | None = None, progress: Progress | None = None
+    facts: Mapping[Kind, Iterable[Any]],
+    config: Config | None = None,
+    progress: Progress | None = None,
+    listener: Listener | None = None,
 ) -> Plan:
     """Schedule every unbound pod, whatever scheduler it names. The same facts always give the same plan."""
     cluster = StandIn(facts)
-    start = max((max(pod.created, pod.started or 0) for pod in cluster.pods.values()), default=0) + 1
+    start = int(clock.now())
     watcher, sorter = Watcher(_serving_all(cluster.pods.values(), config)), QueueSorter()
     watcher.begin(Epoch(id="plan", cluster="plan", started=start, first=True))
     cluster.watch(watcher.observe)
     watcher.vouch(start + FOR_EVER_SECONDS)
-    pipeline = Pipeline(watcher, sorter, FilterScorer(), ReplicaAssigner(), on_decisions=cluster.carry_out)
+    pipeline = Pipeline(
+        watcher, sorter, FilterScorer(), ReplicaAssigner(), on_decisions=cluster.carry_out, listener=listener
+    )
 
     answered, answered_at = 0, start
     for now in count(start):

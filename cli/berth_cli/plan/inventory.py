@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from berth.manifest.errors import BadField
 from berth_cli.plan.fields import Fields, Object
@@ -35,10 +35,21 @@ class Inventory:
         self._namespace = namespace
         self._by_kind: dict[str, dict[str, Manifest]] = {kind: {} for kind in API_VERSIONS}
         self._generated: Counter[str] = Counter()
-        # In the order given.
-        self.manifests: list[Manifest] = []
+        self._in_order: dict[tuple[str, str], Manifest] = {}
         # By kind.
         self.skipped: Counter[str] = Counter()
+
+    @property
+    def manifests(self) -> Collection[Manifest]:
+        """In the order given."""
+        return self._in_order.values()
+
+    def put(self, manifest: Manifest) -> None:
+        """Add an object, or put it in the place of the one with its name."""
+        self._by_kind[manifest.kind][manifest.key] = self._in_order[manifest.kind, manifest.key] = manifest
+
+    def remove(self, manifest: Manifest) -> None:
+        del self._by_kind[manifest.kind][manifest.key], self._in_order[manifest.kind, manifest.key]
 
     def of_kind(self, kind: str) -> Iterable[Manifest]:
         return self._by_kind[kind].values()
@@ -94,9 +105,9 @@ class Inventory:
         return f"{prefix}gen{self._generated[prefix]}"
 
     def _keep(self, manifest: Manifest) -> None:
-        first = self._by_kind[manifest.kind].setdefault(manifest.key, manifest)
-        if first is manifest:
-            self.manifests.append(manifest)
+        first = self.find(manifest.kind, manifest.key)
+        if first is None:
+            self.put(manifest)
         elif first.body != manifest.body:
             field = _first_difference(first.body, manifest.body)
             raise BadInput(f"{manifest}: {field}: differs from the same object in {first.file}")

@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import NoReturn
@@ -23,7 +23,7 @@ STDIN = "-"
 _BETWEEN_JSON_OBJECTS = re.compile(rb"\}[ \r\n]*\n\{")
 
 
-def read_inventory(arguments: Iterable[str], namespace: str) -> Inventory:
+def read_inventory(arguments: Sequence[str], namespace: str) -> Inventory:
     inventory = Inventory(namespace)
     try:
         for argument in arguments:
@@ -32,7 +32,7 @@ def read_inventory(arguments: Iterable[str], namespace: str) -> Inventory:
                 _add_file(inventory, file, in_folder)
     except OSError as error:
         raise BadInput(f"{error.filename}: {error.strerror}") from None
-    if not (inventory.manifests or inventory.skipped):
+    if arguments and not (inventory.manifests or inventory.skipped):
         raise BadInput(f"{', '.join(map(_display_name, arguments))}: no Kubernetes objects found")
     return inventory
 

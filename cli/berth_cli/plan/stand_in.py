@@ -89,7 +89,9 @@ class StandIn:
         for choice in placement.volumes:
             self._bind_claim(choice, self.nodes[placement.node])
         if not placement.volumes:
-            self._put("pods", Pod(pod.key, pod.uid, pod.spec, pod.labels, placement.node))
+            self._put(
+                "pods", Pod(pod.key, pod.uid, pod.spec, pod.labels, placement.node, controller=pod.controller)
+            )
             self.pending.pop(pod.key, None)
             self.placements.append(PodOnNode(pod.namespace, pod.name, placement.node))
 

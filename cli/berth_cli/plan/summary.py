@@ -12,16 +12,12 @@ from berth_cli.plan.dry_run import Plan
 from berth_cli.plan.ownership import Workload
 from berth_cli.plan.scenario import Scenario
 from berth_cli.plan.stand_in import ZONE
+from berth_cli.text import counted, printable
 
 MOST_ROWS = 20
 MOST_NAMES = 6
 WIDTH = 100
 BAR_WIDTH = 10
-
-
-def printable(text: str) -> str:
-    """The text with its control characters spelt out, so that a name cannot drive the terminal."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
 def summary(plan: Plan, scenario: Scenario) -> str:
@@ -112,7 +108,7 @@ def _pending(plan: Plan, workloads: Mapping[str, Workload]) -> list[str]:
         by_message[pod.message][workloads[f"{pod.namespace}/{pod.name}"]] += 1
     lines = [click.style("PENDING", bold=True)] if by_message else []
     for message, counts in sorted(by_message.items(), key=lambda item: -item[1].total())[:MOST_ROWS]:
-        who = _some([f"{name} ({_many(pods, 'pod')})" for name, pods in counts.most_common()])
+        who = _some([f"{name} ({counted(pods, 'pod')})" for name, pods in counts.most_common()])
         lines.append(click.style(printable(who), fg="yellow"))
         lines += textwrap.wrap(printable(message), WIDTH, initial_indent="  ", subsequent_indent="  ")
     return lines + _more(len(by_message) - MOST_ROWS)
@@ -128,8 +124,8 @@ def _totals(plan: Plan, skipped: Counter[str]) -> list[str]:
     elif absent := sorted({pod.node for pod in plan.pods.values()} - plan.nodes.keys() - {""}):
         lines.append(f"Some pods are on nodes that the input lacks: {printable(_some(absent))}.")
     verdict = (
-        f"{_many(len(plan.placements), 'pod')} placed, {len(plan.pending):,} pending, "
-        f"{len(plan.evictions):,} evicted, in a cluster of {_many(len(plan.nodes), 'node')}."
+        f"{counted(len(plan.placements), 'pod')} placed, {len(plan.pending):,} pending, "
+        f"{len(plan.evictions):,} evicted, in a cluster of {counted(len(plan.nodes), 'node')}."
     )
     return [*lines, click.style(verdict, bold=True, fg="yellow" if plan.pending else "green")]
 
@@ -150,7 +146,3 @@ def _more(left_out: int) -> list[str]:
 
 def _some(names: Sequence[str]) -> str:
     return ", ".join([*names[:MOST_NAMES], *_more(len(names) - MOST_NAMES)])
-
-
-def _many(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -73,6 +73,7 @@ class Template:
                 model.pod.node,
                 version="1",
                 created=next(clock),
+                controller=model.pod.controller,
                 owner=model.pod.owner,
             )
             claims.add_ephemeral(model.ephemeral_claims, pod)

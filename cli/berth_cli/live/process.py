@@ -1,0 +1,67 @@
+"""What every long-running command has: logs, probes, and a clean stop on SIGTERM."""
+
+import asyncio
+import gc
+import signal
+from collections.abc import Callable, Coroutine
+from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any
+
+import click
+
+from berth.log.interface import LogError
+from berth.runner.health import Health
+from berth.runner.service import first_error
+from berth_cli.flags import option
+from berth_cli.live.logs import set_up_logs
+
+
+@dataclass(frozen=True)
+class Process:
+    http_host: str
+    http_port: int | None
+
+    def run(self, main: Coroutine[Any, Any, None]) -> None:
+        # Facts are many, long-lived and free of cycles, so frequent collections would only walk them in vain.
+        gc.set_threshold(50_000, 20, 100)
+        try:
+            asyncio.run(main)
+        except Exception as raised:
+            if isinstance(cause := first_error(raised), LogError):
+                raise click.ClickException(str(cause)) from None
+            raise
+
+    async def until_stopped(
+        self, work: Callable[[], Coroutine[Any, Any, None]], healths: list[Health]
+    ) -> None:
+        """Serve the probes and do the work until SIGTERM or SIGINT, then cancel it."""
+        stop, loop = asyncio.Event(), asyncio.get_running_loop()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
+        async with self._probes(healths), asyncio.TaskGroup() as tasks:
+            working = tasks.create_task(work())
+            await stop.wait()
+            working.cancel()
+
+    def _probes(self, healths: list[Health]) -> AbstractAsyncContextManager[None]:
+        if not self.http_port:
+            return nullcontext()
+        from berth_cli.live.probes import serve_probes
+
+        return serve_probes(self.http_host, self.http_port, healths)
+
+
+def with_process(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options of a long-running command, which receives them as `process`."""
+
+    @option("--http-port", type=click.IntRange(1, 65535), help="Serve /metrics, /healthz and /readyz.")
+    @option("--http-host", default="127.0.0.1", help="The address to serve them on.")
+    @option("--log-level", default="info", type=click.Choice(["debug", "info", "warning", "error"]))
+    @wraps(command)
+    def with_parsed(http_host: str, http_port: int | None, log_level: str, **given: Any) -> None:
+        set_up_logs(log_level)
+        command(process=Process(http_host, http_port), **given)
+
+    return with_parsed

@@ -1,0 +1,1 @@
+"""The shadow: follows another scheduler and says how often Berth would have agreed with it."""
