@@ -24,7 +24,7 @@ async def reader_kubeconfig(plane, api):
     await api.create({"apiVersion": rbac, "kind": "ClusterRole", "rules": rules} | named)
     binding = {"subjects": [account], "roleRef": {"kind": "ClusterRole", "name": "reader"}}
     await api.create({"apiVersion": rbac, "kind": "ClusterRoleBinding"} | binding | named)
-    return plane.kubeconfig_for(await api.service_account_token("reader", "default"))
+    return plane.kubeconfig_for(await api.service_account_token("reader"))
 
 
 def workload(chance):
