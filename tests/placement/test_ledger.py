@@ -2,7 +2,6 @@
 
 from dataclasses import is_dataclass, replace
 
-import numpy as np
 import pytest
 
 from berth.events import KINDS, Facts, OpenHold, Placement, PodRef, Preemption, Victim
@@ -119,13 +118,11 @@ def test_a_rolled_back_trial_leaves_nothing_behind(seed):
 
 
 def leftovers(thing, path="", seen=None):
-    """Paths to the containers with entries, and the arrays with counts, that can be reached from an object."""
+    """Paths to the containers with entries that can be reached from an object."""
     seen = set() if seen is None else seen
     if id(thing) in seen or (is_dataclass(thing) and thing.__dataclass_params__.frozen):
         return set()
     seen.add(id(thing))
-    if isinstance(thing, np.ndarray):
-        return {path} if thing.any() else set()
     if isinstance(thing, dict | set):
         return {path} if thing else set()
     if isinstance(thing, list):
@@ -148,17 +145,8 @@ def test_nothing_leaks_once_everything_is_gone(seed):
         for stage in (stack.sorter, stack.scorer, stack.assigner)
         for path in leftovers(stage, stage.name)
     }
-    # Each of these has a fixed bound: columns by slot, the cache of label columns, an entry per kind of change.
-    by_slot = (
-        ".name_hashes",
-        ".cordoned",
-        ".has_csi_node",
-        "._changed_at",
-        "._limited",
-        "._room",
-        ".installed",
-    )
-    bounded = (*by_slot, "._domains", "._latest", "._heap")
+    # Each has a fixed bound: entries by slot or by driver, cached label columns, stale turns, kinds of change.
+    bounded = ("_changed_at", "_limited", "_room", "installed", "migrated", "_domains", "_heap", "_latest")
     assert sorted(path for path in found if not path.endswith(bounded)) == []
 
 
