@@ -41,11 +41,11 @@ def controller(kind, name):
 
 
 class Recording:
-    def __init__(self, directory, *objects, config=CONFIG):
+    def __init__(self, directory, *objects, config=CONFIG, inline=()):
         self.directory, self.now = directory, clock.now()
         self.records, self.steps = defaultdict(list), []
         self.watcher = Watcher(config)
-        self.stages = (self.watcher, QueueSorter(), FilterScorer(), ReplicaAssigner())
+        self.stages = (self.watcher, QueueSorter(), FilterScorer(), *inline, ReplicaAssigner())
         self._serials = count(1)
         for stage in self.stages:
             stage.lanes = frozenset(range(LANES))

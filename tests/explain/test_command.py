@@ -2,8 +2,6 @@
 
 import asyncio
 import json
-import subprocess
-import sys
 
 import pytest
 from click.testing import CliRunner
@@ -33,10 +31,13 @@ def log_file(tmp_path_factory):
 
 
 @pytest.fixture
-def why(log_file):
+def why(log_file, monkeypatch):
+    # Both settings are the whole process's.
+    monkeypatch.setattr("berth_cli.past.set_up_logs", lambda level: None)
+    monkeypatch.setattr("gc.set_threshold", lambda *thresholds: None)
+
     def run(*arguments):
-        command = [sys.executable, "-m", "berth_cli", "why", *arguments]
-        return subprocess.run(command, capture_output=True, text=True, env={"BERTH_LOG": str(log_file)})
+        return CliRunner().invoke(berth, ["why", *arguments], env={"BERTH_LOG": str(log_file)})
 
     return run
 
@@ -67,13 +68,13 @@ def test_text_from_the_cluster_cannot_drive_the_terminal(why):
 
 def test_an_unknown_name_exits_with_1_and_points_to_its_namespace(why):
     result = why("db-0")
-    assert result.returncode == 1
+    assert result.exit_code == 1
     assert "shop/db-0" in result.stdout
 
 
 def test_a_missing_log_exits_with_2_and_is_not_created(tmp_path, why):
     result = why("p", "--log", str(tmp_path / "none.db"))
-    assert (result.returncode, list(tmp_path.iterdir())) == (2, [])
+    assert (result.exit_code, list(tmp_path.iterdir())) == (2, [])
     assert "there is no log" in result.stderr
 
 

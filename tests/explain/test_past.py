@@ -114,6 +114,12 @@ async def test_a_pod_replaced_within_one_record_is_told_apart(tmp_path):
     assert "An earlier pod" in told.notes[-1]
 
 
+async def test_a_pod_deleted_while_pending_keeps_its_reason(tmp_path):
+    told = await Recording(tmp_path, node("n1"), pod("p", cpu=9)).run().delete("default/p").run().why("p")
+    assert "was never bound, and was deleted" in told.summary
+    assert told.rejection.startswith("0/1 nodes are available: 1 Insufficient cpu.")
+
+
 async def test_room_held_for_volumes(tmp_path):
     data = claim("data", storageClassName="fast")
     data["metadata"]["namespace"] = "default"

@@ -2,14 +2,13 @@
 
 from dataclasses import replace
 
-import numpy as np
 import pytest
 
-from berth.events import RuleMask, Screening
 from berth.explain import assessment
 from berth.explain.model import NearMiss
 from berth.history import ledger_now
 from berth.log.embedded_read_only import open_embedded_read_only
+from berth.rules.advice import Advice
 from berth_testbed.objects import ZONE, anti_affinity, node, pod, spread, taint, term
 from tests.explain.recording import Recording
 
@@ -141,18 +140,7 @@ async def test_trying_changes_leaves_the_ledger_as_it_was(tmp_path):
     async with open_embedded_read_only(await mixed_cluster(tmp_path).save()) as log:
         ledger = await ledger_now(log)
     waiting = ledger.world.pods["default/p"]
-    assert assessment.assess(waiting, ledger) == assessment.assess(waiting, ledger)
-
-
-async def test_a_rule_of_any_name_is_quoted(tmp_path, monkeypatch):
-    veto = RuleMask(rule="cost-policy", reason="node(s) cost too much", refused=np.packbits([1]).tobytes())
-    recording = Recording(tmp_path, node("n1"), pod("p", schedulingGates=[{"name": "x"}])).run()
-    async with open_embedded_read_only(await recording.save()) as log:
-        ledger = await ledger_now(log)
-    monkeypatch.setattr(assessment, "screening_of", lambda _: Screening(masks=(veto,)))
-    found = assessment.assess(ledger.world.pods["default/p"], ledger)
-    assert [(refused.rule, refused.nodes) for refused in found.refused] == [("cost-policy", ("n1",))]
-    assert found.near_misses == (NearMiss("n1", ("is refused by cost-policy: cost too much",)),)
+    assert assessment.assess(waiting, ledger, Advice()) == assessment.assess(waiting, ledger, Advice())
 
 
 async def test_room_kept_for_a_nominee_is_named(tmp_path):

@@ -7,8 +7,9 @@ import click
 import orjson
 
 from berth.explain import BadQuestion, Question, explain
-from berth_cli.options import BadInput, Target, option, with_target
-from berth_cli.past import output_option, read_log
+from berth_cli.flags import BadInput, option, output_option
+from berth_cli.options import Target, with_target
+from berth_cli.past import read_log
 from berth_cli.why.text import as_text
 
 

@@ -7,7 +7,7 @@ import click
 
 from berth.explain.model import Assessment, Entry, Explanation, PodExplanation, Ranking, WorkloadExplanation
 from berth.explain.wording import many, moment, some
-from berth_cli.past import printable
+from berth_cli.text import printable
 
 WIDTH = 110
 _MOST_ENTRIES = 16
@@ -66,6 +66,7 @@ def _pod(told: PodExplanation) -> Iterator[Lines]:
     yield _headline(told) + [line for note in told.notes for line in _wrapped(note)]
     if told.assessment:
         yield from _assessment(told.assessment)
+    yield _section("LATEST REJECTION", _wrapped(told.rejection, "  "))
     evictions = [
         (moment(found.time), f"{some(found.victims)} from {found.node}, for {found.preemptor}")
         for found in told.evictions[-_MOST_ENTRIES:]

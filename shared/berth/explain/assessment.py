@@ -12,29 +12,32 @@ from berth.facts.pods import Pod
 from berth.placement.attempt import Attempt
 from berth.placement.feasibility import Feasibility
 from berth.placement.ledger import Ledger
+from berth.rules.advice import Advice
 from berth.rules.base import Subject, Unfit
 
 _MOST_NEAR_MISSES = 5
 
 
-def assess(pod: Pod, ledger: Ledger, chosen: str = "") -> Assessment:
+def assess(pod: Pod, ledger: Ledger, advice: Advice, chosen: str = "") -> Assessment:
     """With `chosen`, say why that node won. Otherwise, if no node fits, say what would help."""
     subject = Subject(pod, ledger.world.config.profiles[pod.spec.scheduler], ledger)
     size = len(ledger.nodes)
     if not size:
         return Assessment(nodes=0, feasible=0)
     try:
-        attempt = Attempt(subject, screening_of(subject))
+        attempt = Attempt(subject, screening_of(subject, advice))
     except Unfit as unfit:
         everywhere = Refused(unfit.rule, {str(unfit): size}, names_of(ledger.nodes.live, ledger))
         return Assessment(size, 0, (everywhere,))
     feasible, refused = len(attempt.feasible()), refusals(attempt.feasibility, ledger)
     if chosen or feasible:
         return Assessment(size, feasible, refused, ranking=ranking(attempt, chosen) if chosen else None)
-    return Assessment(size, 0, refused, *_ways_in(subject, attempt.feasibility))
+    return Assessment(size, 0, refused, *_ways_in(subject, advice, attempt.feasibility))
 
 
-def _ways_in(subject: Subject, feasibility: Feasibility) -> tuple[tuple[NearMiss, ...], tuple[Remedy, ...]]:
+def _ways_in(
+    subject: Subject, advice: Advice, feasibility: Feasibility
+) -> tuple[tuple[NearMiss, ...], tuple[Remedy, ...]]:
     culprits = Culprits(subject, feasibility.checks)
     slots = nearest_slots(subject, feasibility)
     misses, proposals, refused_by = [], [], set()
@@ -46,6 +49,8 @@ def _ways_in(subject: Subject, feasibility: Feasibility) -> tuple[tuple[NearMiss
         if reasons not in refused_by:
             refused_by.add(reasons)
             proposals += proposed
-    removed = next(filter(None, (removal(subject, feasibility, culprits, slot) for slot in slots)), None)
-    ordered = sorted(verified(subject, proposals), key=lambda remedy: remedy.changes != "pod")
+    removed = next(
+        filter(None, (removal(subject, advice, feasibility, culprits, slot) for slot in slots)), None
+    )
+    ordered = sorted(verified(subject, advice, proposals), key=lambda remedy: remedy.changes != "pod")
     return tuple(misses[:_MOST_NEAR_MISSES]), (*ordered, *([removed] if removed else []))

@@ -101,6 +101,8 @@ class PodExplanation:
     notes: tuple[str, ...] = ()
     # As of the decision if there was one, and otherwise as of the end of the log.
     assessment: Assessment | None = None
+    # The assigner's latest word on a pod that it has not placed, which also covers preemption.
+    rejection: str = ""
     evictions: tuple[Eviction, ...] = ()
     timeline: tuple[Entry, ...] = ()
 

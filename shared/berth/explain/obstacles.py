@@ -60,7 +60,10 @@ class Objection(NamedTuple):
         return f"{phrase} {some([seated.pod.key for seated in found])}" if found else self.quoted()
 
     def quoted(self) -> str:
-        return f"is refused by {self.check.rule}: {self.refusal.reason.removeprefix('node(s) ')}"
+        rule = self.check.rule
+        return (
+            f"is refused by {rule}: {self.refusal.reason.removeprefix('node(s) ').removesuffix(f' ({rule})')}"
+        )
 
 
 # Text completes a sentence that starts with the node's name.
@@ -132,7 +135,8 @@ def _node_affinity(objection: Objection) -> Findings:
     if not ledger.nodes.matching_any(spec.required_nodes)[node.slot]:
         yield objection.pod_with("drop the required node affinity", required_nodes=None)
         by_term = [unmet(term.labels) for term in spec.required_nodes or ()]
-        missing += min(by_term, key=len) if by_term else []
+        by_term.sort(key=len)
+        missing += by_term[0] if by_term else []
     for requirement in missing:
         key = requirement.key
         has = f" (it has {key}={node.labels[key]})" if key in node.labels else ""

@@ -6,7 +6,7 @@ from berth.cluster.world import World
 from berth.events import Topic
 from berth.explain.assessment import assess
 from berth.explain.model import PodExplanation
-from berth.explain.moment import ledger_at
+from berth.explain.moment import moment_of
 from berth.explain.present import explain_unbound
 from berth.explain.story import Placed, Story, last_fact, story_of
 from berth.explain.timeline import timeline
@@ -32,13 +32,15 @@ async def explain_pod(log: Log, key: str) -> PodExplanation:
             if pod.node and not placed:
                 told = _noting(told, await _why_no_decision(log, pod, ledger.world))
         else:
-            told = explain_unbound(pod, ledger)
+            told = await explain_unbound(log, pod, ledger)
     if placed:
         told = await _with_decision(log, told, placed)
     if story.earlier:
         told = _noting(told, _predecessor(story))
     if story.abridged:
         told = _noting(told, "The timeline leaves out its oldest events.")
+    if not (pod.node or placed):
+        told = replace(told, rejection=story.latest_rejection())
     return replace(told, evictions=story.evictions(pod), timeline=timeline(story))
 
 
@@ -67,10 +69,12 @@ def _settled(pod: Pod, story: Story) -> PodExplanation:
 
 async def _with_decision(log: Log, told: PodExplanation, placed: Placed) -> PodExplanation:
     try:
-        ledger = await ledger_at(log, placed)
+        ledger, advice = await moment_of(log, placed)
     except PastRetention as error:
         return _noting(told, f"Why {placed.placement.node} won is {error}.")
-    return replace(told, assessment=assess(ledger.world.pods[told.pod], ledger, placed.placement.node))
+    return replace(
+        told, assessment=assess(ledger.world.pods[told.pod], ledger, advice, placed.placement.node)
+    )
 
 
 async def _why_no_decision(log: Log, pod: Pod, world: World) -> str:

@@ -12,22 +12,24 @@ from berth.events import Screening
 from berth.facts.cluster import Node
 from berth.placement.feasibility import Feasibility
 from berth.placement.ledger import Ledger
+from berth.rules.advice import Advice
 from berth.rules.base import Subject, Unfit
 from berth.rules.screening import screen
 
 
-def screening_of(subject: Subject) -> Screening:
-    """The screening that a step uses. It depends on nodes alone, so it need not be read back from the log."""
-    return screen(subject.pod, subject.profile, subject.ledger.nodes)
+def screening_of(subject: Subject, advice: Advice) -> Screening:
+    """The static rules read nodes alone, so only the inline stages' part need come from the log."""
+    pod, profile, ledger = subject
+    return advice.added_to(screen(pod, profile, ledger.nodes), advice.about(pod, profile) or (), ledger.nodes)
 
 
 def names_of(mask: Mask, ledger: Ledger) -> tuple[str, ...]:
     return tuple(sorted(ledger.nodes.names[slot] for slot in np.flatnonzero(mask).tolist()))
 
 
-def fitting_nodes(subject: Subject) -> tuple[str, ...]:
+def fitting_nodes(subject: Subject, advice: Advice) -> tuple[str, ...]:
     try:
-        return names_of(Feasibility(subject, screening_of(subject)).mask(), subject.ledger)
+        return names_of(Feasibility(subject, screening_of(subject, advice)).mask(), subject.ledger)
     except Unfit:
         return ()
 

@@ -15,7 +15,7 @@ from berth.runner.history import backwards
 MOST_RECORDS_PER_TOPIC = 200
 # How far before a pod's creation to look: for a pod that it replaced, and because clocks differ.
 _LOOK_BACK_SECONDS = 3600
-_LATER_TOPICS = (Topic.BATCHES, Topic.CANDIDATES, Topic.DECISIONS, Topic.OUTCOMES)
+_LATER_TOPICS = (Topic.BATCHES, Topic.CANDIDATES, Topic.OPINIONS, Topic.DECISIONS, Topic.OUTCOMES)
 
 
 class Sighting(NamedTuple):
@@ -76,6 +76,12 @@ class Story:
             and (placement.node == pod.node if pod.node else placement.pod.version == pod.version)
         ]
         return next((found for found in placed if found.placement.pod == placed[-1].placement.pod), None)
+
+    def latest_rejection(self) -> str:
+        steps = (step for _, step in reversed(self.steps()) if self.covers(step.cluster_offset))
+        return next(
+            (found.message for step in steps for found in step.rejections if self.key in found.pods), ""
+        )
 
     def evictions(self, pod: Pod) -> tuple[Eviction, ...]:
         """Those decided for this pod, and of it."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from berth.events import Batch, Candidates, Decisions, Outcomes, StoredEvent, Topic
+from berth.events import Batch, Candidates, Decisions, Opinion, Outcomes, StoredEvent, Topic
 from berth.explain.model import Entry
 from berth.explain.story import Story
 from berth.explain.wording import many, some
@@ -47,6 +47,9 @@ def _acts(event: StoredEvent, story: Story) -> Iterator[str]:
             yield from ("sent it in a batch" for group in event.groups if key in group)
         case Candidates() if story.covers(event.batch.cluster_offset):
             yield from ("screened the nodes" for group in event.batch.groups if key in group)
+        case Opinion() if story.covers(event.cluster_offset) and key in event.screening_of:
+            vetoes = [mask.reason for mask in event.screenings[event.screening_of[key]].masks]
+            yield f"vetoed nodes: {some(vetoes)}" if vetoes else "gave its opinion"
         case Decisions() if story.covers(event.cluster_offset):
             yield from _decided(event, key)
         case Outcomes():
@@ -67,7 +70,11 @@ def _decided(step: Decisions, key: str) -> Iterator[str]:
             yield f"nominated it for {preemption.node}" + (f", evicting {some(victims)}" if victims else "")
         elif key in victims:
             yield f"chose to evict it for {preemption.pod.key}"
-    yield from (f"rejected it: {found.message}" for found in step.rejections if key in found.pods)
+    for rejection in step.rejections:
+        if key in rejection.pods:
+            # Messages count nodes, so they differ from one attempt to the next where the rules do not.
+            by_rules = rejection.reason == "Unschedulable" and ", ".join(rejection.rules)
+            yield f"rejected it: {by_rules or rejection.message}"
     yield from (f"withdrew: {found.message}" for found in step.withdrawals if found.pod.key == key)
     if key in step.deferred:
         yield "put it off to a later step"

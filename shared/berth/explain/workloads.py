@@ -34,6 +34,10 @@ async def explain_workload(log: Log, question: Question) -> WorkloadExplanation:
             situation = (pod.spec, pod.waiting, pod.terminating, pod.key in ledger.holds, bool(pod.nominated))
             alike.setdefault(situation, []).append(pod)
     pending = tuple(pod.key for pod in pods if not pod.node)
+    groups = [
+        PendingGroup(tuple(pod.key for pod in group), await explain_unbound(log, group[0], ledger))
+        for group in sorted(alike.values(), key=len, reverse=True)[:_MOST_GROUPS]
+    ]
     summary = (
         f"{title} has {many(len(bound), 'pod')} bound, on {many(len(set(bound.values())), 'node')}, "
         f"and {len(pending):,} pending."
@@ -45,8 +49,5 @@ async def explain_workload(log: Log, question: Question) -> WorkloadExplanation:
         bound=bound,
         bound_by_zone=dict(sorted((zone, count) for zone, count in zones.items() if zone)),
         pending=pending,
-        groups=tuple(
-            PendingGroup(tuple(pod.key for pod in group), explain_unbound(group[0], ledger))
-            for group in sorted(alike.values(), key=len, reverse=True)[:_MOST_GROUPS]
-        ),
+        groups=tuple(groups),
     )
