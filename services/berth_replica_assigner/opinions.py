@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import structlog
+
 from berth.cluster.world import World
 from berth.events import Batch, Facts, Opinion
 from berth.rules.advice import Advice
@@ -10,10 +12,21 @@ from berth.rules.advice import Advice
 _PATIENCE_SECONDS = 2.0
 _MAX_BATCHES = 256
 
+logger = structlog.get_logger()
+
 
 class Heard(NamedTuple):
     opinion: Opinion
     offset: int
+
+
+def _keeps_to_its_name(opinion: Opinion) -> bool:
+    """Under another name, it would replace a rule's scores or blame the rule for a veto."""
+    return all(
+        all(mask.rule == opinion.stage for mask in view.masks)
+        and all(scores.rule == opinion.stage for scores in view.scores)
+        for view in opinion.screenings
+    )
 
 
 class Opinions:
@@ -23,6 +36,8 @@ class Opinions:
         self._heard: dict[tuple[int, int], dict[str, Heard]] = {}
         # Stages that let a batch wait in vain. Until they speak again, no other batch waits for them.
         self._silent: set[str] = set()
+        # The offset of each stage's last request to reconsider.
+        self._reconsidered_at: dict[str, int] = {}
         self._waiting: tuple[tuple[int, int], float] | None = None
         # The offset of each slot's last change, the latest last.
         self._changed_at: dict[int, int] = {}
@@ -35,7 +50,12 @@ class Opinions:
     def add(self, heard: Heard) -> bool:
         """Returns whether the pods that the stage has held up deserve another try."""
         opinion = heard.opinion
-        if opinion.batch is not None:
+        if not _keeps_to_its_name(opinion):
+            logger.warning("ignoring an opinion that names another rule", offset=heard.offset)
+            return False
+        if opinion.batch is None:
+            self._reconsidered_at[opinion.stage] = heard.offset
+        else:
             self._heard.setdefault(opinion.batch, {})[opinion.stage] = heard
             if len(self._heard) > _MAX_BATCHES:
                 del self._heard[next(iter(self._heard))]
@@ -56,6 +76,9 @@ class Opinions:
         self._heard.pop(key, None)
         used = [heard[stage] for stage in sorted(needed & heard.keys())]
         looked_at = min((opinion.cluster_offset for opinion, _ in used), default=self._world.offset)
+        if any(offset < self._reconsidered_at.get(opinion.stage, 0) for opinion, offset in used):
+            # A veto that its stage has since taken back would park a pod with nothing left to wake it.
+            looked_at = -1
         advice = Advice({opinion.stage: opinion for opinion, _ in used}, self._changed_since(looked_at))
         return advice, tuple(offset for _, offset in used)
 

@@ -10,8 +10,9 @@ from pydantic import AfterValidator, Field, model_validator
 
 from berth.config.document import ApiVersion, Duration, Section
 from berth.config.model import FitArgs, Profile
-from berth.config.plugins import NO_CAPACITY_SCORING, NO_DEVICE_ALLOCATION
-from berth.manifest.schema import Count, Items, Name, Percent, Schema
+from berth.config.plugins import INLINE_STAGES, NO_CAPACITY_SCORING, NO_DEVICE_ALLOCATION
+from berth.config.stage_names import check_stage_name
+from berth.manifest.schema import Count, Items, Name, Percent, Positive, Schema
 from berth.manifest.selectors import NodeAffinity, is_label_key
 from berth.manifest.spread import TopologySpreadConstraint
 
@@ -86,6 +87,24 @@ class DynamicResourcesArgs(Arguments):
 
     filter_timeout: Duration | None = None
     binding_timeout: Duration | None = None
+
+
+class ListedStage(Schema):
+    name: Annotated[str, AfterValidator(check_stage_name)]
+    weight: Positive = 1
+
+
+class InlineStagesArgs(Arguments):
+    stages: Items[ListedStage]
+
+    @model_validator(mode="after")
+    def _names_each_once(self) -> Self:
+        _require_distinct((each.name for each in self.stages), "stages lists a name twice")
+        return self
+
+    def applied_to(self, profile: Profile) -> Profile:
+        weights = {stage.name: stage.weight for stage in self.stages}
+        return replace(profile, inline_stages=tuple(weights), weights=profile.weights | weights)
 
 
 class InterPodAffinityArgs(Arguments):
@@ -224,6 +243,7 @@ class VolumeBindingArgs(Arguments):
 ARGUMENTS: dict[str, type[Arguments]] = {
     "DefaultPreemption": DefaultPreemptionArgs,
     "DynamicResources": DynamicResourcesArgs,
+    INLINE_STAGES: InlineStagesArgs,
     "InterPodAffinity": InterPodAffinityArgs,
     "NodeAffinity": NodeAffinityArgs,
     "NodeResourcesBalancedAllocation": NodeResourcesBalancedAllocationArgs,

@@ -105,8 +105,8 @@ def _profile(section: ProfileSection, field: str, notices: list[str]) -> Profile
 
 
 def _with_arguments(profile: Profile, entry: PluginConfig, field: str, notices: list[str]) -> Profile:
-    require_plugin(entry.name, f"{field}.name")
     if entry.name not in ARGUMENTS:
+        require_plugin(entry.name, f"{field}.name")
         notices.append(ignored(field, f"{entry.name} takes no arguments"))
         return profile
     arguments = ARGUMENTS[entry.name].parse(entry.args, f"{field}.args", closed=True)

@@ -31,13 +31,18 @@ PLUGINS: dict[str, tuple[ExtensionPoint, ...]] = {
     "ImageLocality": ("score",),
     "DefaultBinder": ("bind",),
 }
+INLINE_STAGES = "InlineStages"
 NO_CAPACITY_SCORING = "Berth does not score storage capacity"
 NO_DEVICE_ALLOCATION = "pods with resource claims always stay pending"
 
 
+def _not_a_plugin(name: str) -> str:
+    return f"{name} is set in pluginConfig alone" if name == INLINE_STAGES else f"Berth has no plugin {name}"
+
+
 def require_plugin(name: str, field: str) -> None:
     if name not in PLUGINS:
-        raise BadField(field, f"Berth has no plugin {name}")
+        raise BadField(field, _not_a_plugin(name))
 
 
 class Plugins:
@@ -79,7 +84,7 @@ class Plugins:
             for index, plugin in enumerate(chosen.disabled):
                 if plugin.name != "*" and plugin.name not in PLUGINS:
                     field = f"{self._field}.{point}.disabled[{index}]"
-                    yield ignored(field, f"Berth has no plugin {plugin.name}")
+                    yield ignored(field, _not_a_plugin(plugin.name))
         for before, point in (_FILTERS, _SCORES):
             for name in self.at(point):
                 if before in PLUGINS[name] and name not in self.at(before):

@@ -12,6 +12,8 @@ from berth.facts.selectors import Labels, NodePreference, NodeTerm, Selector, Ta
 
 # CPU in millicores, everything else in whole units.
 Resources = dict[str, int]
+# The names in `PodSpec.needs` that this release obeys.
+FEATURES: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +68,7 @@ class Attachable:
 
     driver: str
     handle: str
-    # An in-tree volume counts only on nodes that have migrated this plugin to the driver.
+    # The plugin that the volume was written for, if the driver has taken its place.
     in_tree_plugin: str = ""
 
 
@@ -81,6 +83,8 @@ class PodSpec:
     gated: bool = False
     # Fields that constrain placement and that this release cannot obey, such as `spec.resourceClaims`.
     unsupported: tuple[str, ...] = ()
+    # Features added to the format that constrain this pod. A reader that lacks one must not place it.
+    needs: tuple[str, ...] = ()
     requests: Resources = field(default_factory=dict)
     # NodeResourcesFit's score pads containers that request no CPU or memory. It pads a pod already on
     # a node and the pod being scored differently when there are pod-level requests.
@@ -113,6 +117,8 @@ def shared(spec: PodSpec) -> PodSpec:
     if not spec.id:
         digest = blake2b(orjson.dumps(spec, option=orjson.OPT_SORT_KEYS), digest_size=12)
         spec = replace(spec, id=digest.hexdigest())
+    if lacking := [f"{need} (from a newer release)" for need in spec.needs if need not in FEATURES]:
+        spec = replace(spec, unsupported=tuple(dict.fromkeys([*spec.unsupported, *lacking])))
     return _specs.setdefault(spec.id, spec)
 
 

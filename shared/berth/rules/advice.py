@@ -40,8 +40,10 @@ class Advice(NamedTuple):
         unjudged = np.zeros(nodes.size, np.bool_)
         unjudged[[slot for slot in self.unjudged_slots if slot < nodes.size]] = True
         masks = [
-            mask.model_copy(
-                update={"refused": np.packbits(unpack_mask(mask, nodes.size) & ~unjudged).tobytes()}
+            RuleMask(
+                rule=mask.rule,
+                reason=f"{mask.reason} ({mask.rule})",
+                refused=np.packbits(unpack_mask(mask, nodes.size) & ~unjudged).tobytes(),
             )
             for view in views
             for mask in view.masks
