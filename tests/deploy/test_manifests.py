@@ -1,6 +1,7 @@
 """What the manifests mean to a real API server."""
 
 import ssl
+from functools import partial
 
 import aiohttp
 import pytest
@@ -54,7 +55,7 @@ async def test_it_applies_and_its_pods_are_restricted(api, stack):
     for name, deployment in deployments.items():
         spec = deployment["template"]["spec"]
         metadata = {"name": name, "namespace": NAMESPACE, **deployment["template"]["metadata"]}
-        await eventually(lambda spec=spec, metadata=metadata: priority_of(api, metadata, spec))
+        await eventually(partial(is_admitted, api, {"metadata": metadata, "spec": spec}))
         assert (spec["serviceAccountName"], spec["enableServiceLinks"]) == (name, False)
         assert spec["automountServiceAccountToken"] == (name in ("watcher", "binder", "bootstrap"))
         assert name == "kafka" or (deployment["replicas"] == 2 and deployment["selector"] in budgets)
@@ -63,8 +64,12 @@ async def test_it_applies_and_its_pods_are_restricted(api, stack):
             assert container["resources"]["requests"].keys() >= {"cpu", "memory"}
 
 
-async def priority_of(api, metadata, spec):
-    return (await admitted(api, {"metadata": metadata, "spec": spec}))["spec"]["priority"]
+async def is_admitted(api, new):
+    """A refusal may pass: admission hears of the PriorityClass a moment after it is stored."""
+    try:
+        return await admitted(api, new)
+    except ApiError as refusal:
+        raise AssertionError(refusal) from None
 
 
 async def rights(plane, api, account, where):
@@ -106,10 +111,15 @@ async def test_only_the_binder_can_write_workloads(plane, api):
         },
         ("kafka", NAMESPACE): {(verb, "", "secrets", "berth-kafka") for verb in ("get", "patch")},
     }
+
+    async def has_only_these(account, where):
+        wanted = expected.get(account, set()) | in_one_namespace.get((account, where), set())
+        assert await rights(plane, api, account, where) == wanted, (account, where)
+        return True
+
     for account in (*STAGES, "kafka"):
         for where in ("default", "kube-system", NAMESPACE):
-            wanted = expected.get(account, set()) | in_one_namespace.get((account, where), set())
-            assert await rights(plane, api, account, where) == wanted, (account, where)
+            await eventually(partial(has_only_these, account, where))
 
 
 @pytest.mark.parametrize(

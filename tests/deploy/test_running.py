@@ -58,6 +58,7 @@ async def test_the_default_stack_schedules_on_its_own_closed_broker(fresh_contro
         await eventually(lambda: status(inside).returncode == 0, PATIENCE)
         stages = json.loads(status(inside, "-o", "json").stdout)["stages"]
         assert [stage["stage"] for stage in stages if stage["active"]] == list(STAGES)
+        # Twice, to show that the first look created nothing.
         for _ in range(2):
             mistyped = status(inside, "--stack", "berht")
             assert (mistyped.returncode, "has no topic berht.cluster" in mistyped.stderr) == (2, True)
