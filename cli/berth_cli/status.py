@@ -17,8 +17,9 @@ from berth.events import DeadLetter, Envelope, Report, Topic
 from berth.log.interface import Log, LogError
 from berth.runner.history import backwards
 from berth.runner.reporting import REPORT_EVERY_SECONDS
+from berth_cli.flags import BadInput
 from berth_cli.live.stack import STAGES
-from berth_cli.options import BadInput, Target, with_target
+from berth_cli.options import Target, with_target
 from berth_cli.reading import open_for_reading
 from berth_cli.text import printable
 
