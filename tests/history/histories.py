@@ -17,10 +17,11 @@ from berth.config.model import Config, FitArgs, Profile
 from berth.events import Candidates, Decisions, Opinion, RuleMask, Screening, Topic
 from berth.facts.selectors import Taint
 from berth.facts.storage import Claim, StorageClass, Volume
-from berth.history import entries
+from berth.history import entries, steps_in
 from berth.log.embedded_read_only import open_embedded_read_only
 from berth.runner.codec import decode, encode
 from berth.stage import Stage, Start
+from berth_cli.replay.verify import verify_steps
 
 PACKING = Profile(fit=FitArgs(strategy="MostAllocated"))
 PACKING_FILE = """
@@ -148,6 +149,10 @@ async def _disturb(made, chance, app):
             made.now += chance.choice([2, 15, 90])
         case "l":
             made.lose_decisions()
+
+
+async def verify(log, period):
+    return await verify_steps(log, await steps_in(log, period))
 
 
 async def recorded(path, topic=Topic.DECISIONS):

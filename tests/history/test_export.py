@@ -10,8 +10,7 @@ from berth.log.embedded_read_only import open_embedded_read_only as opened
 from berth.log.export import write_export
 from berth.log.interface import LogError, Record
 from berth_cli.export import save
-from berth_cli.replay.verify import verify
-from tests.history.histories import berth, decisions_in, record_turmoil, trim
+from tests.history.histories import berth, decisions_in, record_turmoil, trim, verify
 
 
 @pytest.mark.parametrize("seed", range(3))

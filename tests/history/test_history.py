@@ -18,8 +18,7 @@ from berth.history import (
 from berth.log.embedded_read_only import open_embedded_read_only as opened
 from berth_cli.replay.recompute import recompute
 from berth_cli.replay.recompute import recorded as effects_of
-from berth_cli.replay.verify import verify
-from tests.history.histories import decisions_in, overwrite, record_turmoil, recorded, trim
+from tests.history.histories import decisions_in, overwrite, record_turmoil, recorded, trim, verify
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -1,5 +1,5 @@
 import json
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import pytest
 
@@ -7,8 +7,7 @@ from benchmarks.recording import START
 from berth.events import Topic, Victim, Withdrawal
 from berth.history import Period
 from berth.log.embedded_read_only import open_embedded_read_only as opened
-from berth_cli.replay.verify import verify
-from tests.history.histories import berth, decisions_in, overwrite, record_turmoil, tamper
+from tests.history.histories import berth, decisions_in, overwrite, record_turmoil, tamper, verify
 
 
 async def verdict_of(path, **period):
@@ -105,6 +104,28 @@ async def test_steps_after_a_lost_record_are_unchecked_until_a_checkpoint(story)
     verdict = await verdict_of(story)
     assert verdict.difference is None
     assert verdict.unchecked_steps > 0
+    after_the_gap = await verdict_of(
+        story, since=max(each.time for each in (await decisions_in(story)).values())
+    )
+    assert (after_the_gap.steps, after_the_gap.unchecked_steps) == (0, 1)
+
+
+async def test_a_checkpoint_is_checked_even_as_the_first_step(story):
+    offset, step = await first_step(story, is_volume_ready)
+    tamper(story, offset, checkpoint=())
+    assert (await verdict_of(story, since=step.time)).difference.offset == offset
+
+
+async def test_a_long_log_shared_among_processes_gives_the_same_verdict(tmp_path):
+    await record_turmoil(path := tmp_path / "log.db", 0, rounds=350)
+    offsets = list(await decisions_in(path))
+    assert len(offsets) > 128
+    for tampered in ([], offsets[-1:], offsets[:1]):
+        for offset in tampered:
+            tamper(path, offset, deferred=("default/x",))
+        verdict = await verdict_of(path)
+        assert [verdict.difference.offset] == tampered if tampered else verdict.difference is None
+        assert json.loads(berth("replay", "--log", path, "-o", "json").stdout) == asdict(verdict)
 
 
 async def test_the_command_reports_and_exits_by_what_it_finds_and_changes_nothing(story):

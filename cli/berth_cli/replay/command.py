@@ -12,7 +12,7 @@ from berth.history import Period
 from berth_cli.options import FILE, BadInput, Target, with_target
 from berth_cli.past import output_option, printable, read_log, with_period
 from berth_cli.replay.report import comparison_lines, verdict_lines
-from berth_cli.replay.verify import verify
+from berth_cli.replay.shares import verify_in_shares
 from berth_cli.replay.what_if import compare
 
 
@@ -37,7 +37,7 @@ def replay(config_file: Path | None, output: str, period: Period, target: Target
         comparison = read_log(target, partial(compare, period=period, config=_configuration(config_file)))
         _show(comparison, comparison_lines(comparison), output)
     else:
-        verdict = read_log(target, partial(verify, period=period))
+        verdict = verify_in_shares(target, period)
         _show(verdict, verdict_lines(verdict), output)
         if verdict.difference:
             sys.exit(1)

@@ -1,10 +1,10 @@
 """Recompute each recorded step, and stop at the first that differs."""
 
 from contextlib import aclosing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 
 from berth.events import Decisions
-from berth.history import Period, Step, steps, steps_in
+from berth.history import Step, steps
 from berth.history.state import decisions_since_checkpoint
 from berth.log.interface import Log
 from berth_cli.replay.differences import Mismatch, between_effects, between_holds
@@ -48,21 +48,30 @@ class Verdict:
         self.withdrawals += len(decisions.withdrawals)
         self.deferrals += len(decisions.deferred)
 
-    def note_release(self, decisions: Decisions) -> None:
-        if decisions.release and decisions.release not in self.releases:
-            self.releases.append(decisions.release)
+    def note_release(self, release: str) -> None:
+        if release and release not in self.releases:
+            self.releases.append(release)
+
+    def extend(self, later: "Verdict") -> None:
+        self.first_time = self.first_time or later.first_time
+        self.last_time = later.last_time or self.last_time
+        for counter in (each.name for each in fields(self) if each.type is int):
+            setattr(self, counter, getattr(self, counter) + getattr(later, counter))
+        for release in later.releases:
+            self.note_release(release)
+        self.difference = later.difference
 
 
-async def verify(log: Log, period: Period) -> Verdict:
-    verdict, offsets = Verdict(), await steps_in(log, period)
+async def verify_steps(log: Log, offsets: range) -> Verdict:
+    verdict = Verdict()
     if not offsets:
         return verdict
     for earlier in (await decisions_since_checkpoint(log, offsets.start + 1))[1].values():
-        verdict.note_release(earlier)
+        verdict.note_release(earlier.release)
     async with aclosing(steps(log, offsets)) as walk:
         async for step in walk:
             decisions = step.decisions
-            verdict.note_release(decisions)
+            verdict.note_release(decisions.release)
             if decisions.batch and (step.candidates is None or step.advice is None or not step.holds_known):
                 verdict.unchecked_steps += 1
             elif found := _mismatch(step):

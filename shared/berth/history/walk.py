@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack, aclosing, suppress
 from typing import NamedTuple
 
 from berth.cluster.world import starts_over
-from berth.events import Candidates, Decisions, Event, Facts, Gap, Opinion, StoredEvent, Topic
+from berth.events import Candidates, Decisions, Event, Facts, Opinion, StoredEvent, Topic
 from berth.history.reading import events, records
 from berth.history.retention import PastRetention
 from berth.history.state import (
@@ -46,26 +46,33 @@ async def steps(log: Log, offsets: range) -> AsyncGenerator[Step]:
 
     The caller may commit to the Ledger the very holds that the step opened, and no others.
     """
-    start, taken = await decisions_since_checkpoint(log, offsets.start + 1)
+    try:
+        start, taken = await decisions_since_checkpoint(log, offsets.start)
+        lost_holds = False
+    except PastRetention:
+        # Only the first step's own checkpoint can say which holds were open.
+        start, taken = await decisions_since_checkpoint(log, offsets.start + 1)
+        lost_holds = True
     earlier = [decisions for offset, decisions in taken.items() if offset < offsets.start]
     async with AsyncExitStack() as closing:
         cluster = _Cluster(log, closing)
         screened, advised = _Inputs(log, Topic.CANDIDATES, closing), _Inputs(log, Topic.OPINIONS, closing)
-        after_gap = False
         recorded = await closing.enter_async_context(
             aclosing(events(log, Sequencer(Topic.DECISIONS, start), offsets.stop))
         )
         async for offset, event in recorded:
-            after_gap |= isinstance(event, Gap) and offset in offsets
-            if offset not in offsets or not isinstance(event, Decisions):
+            if not isinstance(event, Decisions):
+                lost_holds = True
+                continue
+            resuming, lost_holds = lost_holds, lost_holds and event.checkpoint is None
+            if offset not in offsets:
                 continue
             facts = await cluster.reach(event, earlier)
             ledger = cluster.ledger
-            if after_gap or offset == offsets.start:
+            if resuming:
                 _take_checkpoint(ledger, event)
-            after_gap &= event.checkpoint is None
             candidates, advice = await _candidates_of(event, screened), await _advice_of(event, advised)
-            yield Step(offset, event, candidates, advice, facts, ledger, not after_gap)
+            yield Step(offset, event, candidates, advice, facts, ledger, not lost_holds)
             for hold in holds_opened(event):
                 if ledger.holds.get(hold.decision.pod.key) != hold:
                     ledger.adopt(hold)
