@@ -87,7 +87,7 @@ class Attachments:
     def counting(self, volume: Attachable) -> Mask:
         """The nodes where the volume is its driver's. Only Portworx needs the CSINode to say it has migrated."""
         if volume.in_tree_plugin == _PORTWORX:
-            return self._nodes.live & (self.migrated[_PORTWORX] != 0)
+            return self._nodes.live & self.migrated[_PORTWORX].astype(np.bool_)
         return self._nodes.live & (self._has_csi_node if volume.in_tree_plugin else True)
 
     def slots_using(self, volume: Attachable) -> list[int]:

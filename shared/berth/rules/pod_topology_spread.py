@@ -32,6 +32,10 @@ def constraints_of(subject: Subject) -> list[SpreadConstraint]:
     for key in ledger.services.matching(pod):
         siblings.update(ledger.world.services[key].selector)
     if owner := ledger.world.owners.get(pod.owner):
+        if owner.key.startswith("ReplicationController/"):
+            # Its labels replace those of Services, where other owners' requirements add to them.
+            own_keys = {requirement.key for requirement in owner.selector}
+            siblings = {requirement for requirement in siblings if requirement.key not in own_keys}
         siblings.update(owner.selector)
     if not siblings:
         return []
