@@ -20,24 +20,24 @@ Standing = tuple[State, str, str]
 
 
 async def explain_unbound(log: Log, pod: Pod, ledger: Ledger) -> PodExplanation:
-    notes, found = _caveats(pod, ledger.world), None
-    standing = _without_rules(pod, ledger)
-    if standing is None:
-        profile = ledger.world.config.profiles[pod.spec.scheduler]
-        advice = await _latest_advice(log, pod, ledger.world)
-        if missing := advice.missing(profile):
-            standing = ("pending", f"is pending, and the log has no word on it from {some(missing)}.", "")
-        else:
-            if hold := ledger.holds.get(pod.key):
-                pod = replace(pod, nominated=hold.decision.node)
-            found = assess(pod, ledger, advice)
-            standing = _by_rules(pod, ledger, found)
-        if found and profile.inline_stages:
-            notes.append(
-                f"This takes the last word of {some(profile.inline_stages)} on the pod as it stands."
-            )
-    state, summary, node = standing
-    return PodExplanation(pod.key, state, f"{pod.key} {summary}", pod.uid, node, tuple(notes), found)
+    notes = _caveats(pod, ledger.world)
+
+    def answer(standing: Standing, found: Assessment | None = None) -> PodExplanation:
+        state, summary, node = standing
+        return PodExplanation(pod.key, state, f"{pod.key} {summary}", pod.uid, node, tuple(notes), found)
+
+    if standing := _without_rules(pod, ledger):
+        return answer(standing)
+    profile = ledger.world.config.profiles[pod.spec.scheduler]
+    advice = await _latest_advice(log, pod, ledger.world)
+    if missing := advice.missing(profile):
+        return answer(("pending", f"is pending, and the log has no word on it from {some(missing)}.", ""))
+    if stages := some(profile.inline_stages):
+        notes.append(f"This takes the last word of {stages} on the pod as it stands.")
+    if hold := ledger.holds.get(pod.key):
+        pod = replace(pod, nominated=hold.decision.node)
+    found = assess(pod, ledger, advice)
+    return answer(_by_rules(pod, ledger, found), found)
 
 
 def _without_rules(pod: Pod, ledger: Ledger) -> Standing | None:
