@@ -12,8 +12,10 @@ from berth.history.reading import records
 from berth.history.slices import self_contained
 from berth.log.export import write_export
 from berth.log.interface import Log, Record
-from berth_cli.options import BadInput, Target, with_target
-from berth_cli.past import counted, read_log, with_period
+from berth_cli.flags import BadInput
+from berth_cli.options import Target, with_target
+from berth_cli.past import read_log, with_period
+from berth_cli.text import counted
 
 
 @click.command()

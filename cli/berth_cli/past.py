@@ -13,16 +13,16 @@ import click
 from berth import clock
 from berth.history import PastRetention, Period
 from berth.log.interface import Log, LogError
+from berth_cli.flags import BadInput, option
 from berth_cli.live.logs import set_up_logs
-from berth_cli.options import BadInput, Target, option
+from berth_cli.options import Target
 from berth_cli.reading import open_for_reading
+from berth_cli.text import printable
 
 Result = TypeVar("Result")
 
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _AMOUNT = r"([0-9]{1,9}(?:\.[0-9]+)?)([smhd])"
-
-output_option = option("--output", "-o", type=click.Choice(["text", "json"]), default="text")
 
 
 def _moment(text: str) -> float:
@@ -38,17 +38,23 @@ def _moment(text: str) -> float:
     return moment.timestamp()
 
 
+_since_option = option(
+    "--since", type=_moment, metavar="TIME", help="From this RFC 3339 time, or this long ago (10m)."
+)
+_until_option = option("--until", type=_moment, metavar="TIME", help="Up to this time, given likewise.")
+
+
 def with_period(command: Callable[..., None]) -> Callable[..., None]:
     """Add --since and --until to a command, which receives them as `period`."""
 
-    @option("--since", type=_moment, metavar="TIME", help="From this RFC 3339 time, or this long ago (10m).")
-    @option("--until", type=_moment, metavar="TIME", help="Up to this time, given likewise.")
     @wraps(command)
     def with_parsed(since: float | None, until: float | None, **given: Any) -> None:
         if since is not None and until is not None and since > until:
             raise click.UsageError("--since is later than --until")
         command(period=Period(since, until), **given)
 
+    _until_option(with_parsed)
+    _since_option(with_parsed)
     return with_parsed
 
 
@@ -68,17 +74,9 @@ def read_log(target: Target, work: Callable[[Log], Awaitable[Result]]) -> Result
         raise BadInput(printable(str(error))) from None
 
 
-def printable(text: str) -> str:
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
-
-
 def time_text(moment: float) -> str:
     """In a form that --since takes."""
     try:
         return datetime.fromtimestamp(moment, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
     except (ValueError, OverflowError, OSError):
         return str(moment)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -7,7 +7,7 @@ from benchmarks.workloads import ZONES
 from berth.config.model import Config, Profile
 from berth.history import Period
 from berth.log.embedded_read_only import open_embedded_read_only as opened
-from berth_cli.options import BadInput
+from berth_cli.flags import BadInput
 from berth_cli.replay.what_if import compare
 from tests.history.histories import PACKING, PACKING_FILE, berth, record_turmoil
 

@@ -9,11 +9,13 @@ import orjson
 
 from berth.config.model import Config
 from berth.history import Period
-from berth_cli.options import FILE, BadInput, Target, with_target
-from berth_cli.past import output_option, printable, read_log, with_period
+from berth_cli.flags import FILE, BadInput, output_option
+from berth_cli.options import Target, with_target
+from berth_cli.past import read_log, with_period
 from berth_cli.replay.report import comparison_lines, verdict_lines
 from berth_cli.replay.shares import verify_in_shares
 from berth_cli.replay.what_if import compare
+from berth_cli.text import printable
 
 
 @click.command()

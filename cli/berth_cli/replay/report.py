@@ -3,9 +3,10 @@
 from dataclasses import astuple
 
 from berth import __version__
-from berth_cli.past import counted, time_text
+from berth_cli.past import time_text
 from berth_cli.replay.verify import Verdict
 from berth_cli.replay.what_if import Comparison
+from berth_cli.text import counted
 
 _MEASURES = (
     "Pods running",

@@ -8,7 +8,7 @@ from berth.events import Decisions, Epoch, Facts, Topic
 from berth.facts.pods import Pod
 from berth.history import Period, entries, facts_in, offsets_in, world_at
 from berth.log.interface import Log
-from berth_cli.options import BadInput
+from berth_cli.flags import BadInput
 from berth_cli.plan.dry_run import FOR_EVER_SECONDS, PATIENCE_SECONDS, Pipeline
 from berth_cli.replay.arrivals import Arrivals, Caused
 from berth_cli.replay.cluster import ChangingCluster

@@ -8,9 +8,11 @@ import orjson
 from berth.events import Topic
 from berth.history import Entry, Period, entries, offsets_in
 from berth.log.interface import Log
+from berth_cli.flags import output_option
 from berth_cli.options import Target, with_target
-from berth_cli.past import output_option, printable, read_log, time_text, with_period
+from berth_cli.past import read_log, time_text, with_period
 from berth_cli.tail.lines import Line, lines_of
+from berth_cli.text import printable
 
 LATEST_RECORDS = 20
 

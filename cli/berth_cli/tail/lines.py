@@ -16,7 +16,8 @@ from berth.events import (
 )
 from berth.facts.cluster import Node
 from berth.facts.pods import Pod
-from berth_cli.past import counted, time_text
+from berth_cli.past import time_text
+from berth_cli.text import counted
 
 _NAMES_SHOWN = 3
 
