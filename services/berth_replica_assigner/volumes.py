@@ -3,7 +3,7 @@
 from berth.events import OpenHold, Placement, VolumeChoice, Withdrawal
 from berth.placement.ledger import Ledger
 from berth.placement.trial import Trial
-from berth.rules.volume_binding import reach
+from berth.rules.volume_binding import reach_once_bound
 from berth_replica_assigner.effects import Effects
 
 
@@ -37,7 +37,7 @@ def _is_bound(choice: VolumeChoice, node: str, ledger: Ledger) -> bool:
         raise _Failed(f"claim {choice.claim} is gone")
     if claim.bound:
         volume = volumes.get(claim.volume)
-        if volume and ledger.nodes.slot_of[node] not in reach(volume, ledger.nodes):
+        if volume and not reach_once_bound(volume, ledger)[ledger.nodes.slot_of[node]]:
             raise _Failed(f"claim {choice.claim} was bound to a volume that {node} cannot reach")
         return volume is not None
     if choice.volume:
