@@ -5,6 +5,10 @@ import random
 import pytest
 
 from berth.events import Topic
+from berth.explain import Question, explain
+from berth.log.kafka import open_kafka
+from berth.log.kafka.read_only import open_kafka_read_only
+from berth.log.settings import KafkaSettings
 from berth.placement.attempt import Attempt
 from berth_testbed.objects import anti_affinity, node, pod, spread, taint
 from tests.explain.recording import Recording
@@ -152,3 +156,17 @@ async def test_past_retention(tmp_path):
         told = await recording.why(name, starts)
         assert (told.state, told.assessment) == (state, None)
         assert "past the log's retention" in told.notes[0]
+
+
+async def test_kafka_gives_the_same_answers_as_an_export(tmp_path, kafka):
+    recording = Recording(tmp_path, node("n1"), node("n2"), pod("p"), pod("huge", cpu=9)).run()
+    settings = KafkaSettings(servers=kafka.address, stack="why")
+    async with open_kafka(settings) as log:
+        for topic, records in recording.records.items():
+            if records:
+                await log.append(topic, records)
+    async with open_kafka_read_only(settings) as log:
+        for name in ("p", "huge"):
+            told = await explain(log, Question.parse(name))
+            assert told.assessment
+            assert told == await recording.why(name)

@@ -1,5 +1,6 @@
 """`berth why`."""
 
+import gc
 import sys
 from functools import partial
 
@@ -29,4 +30,6 @@ def why(target: Target, name: str, namespace: str, output: str) -> None:
         raise BadInput(str(error)) from None
     told = read_log(target, partial(explain, question=question))
     click.echo(orjson.dumps(told, option=orjson.OPT_INDENT_2) if output == "json" else as_text(told))
+    # Spares the interpreter a walk over every pod on its way out.
+    gc.freeze()
     sys.exit(1 if told.state == "unknown" else 0)

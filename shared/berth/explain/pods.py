@@ -26,6 +26,9 @@ async def explain_pod(log: Log, key: str) -> PodExplanation:
         pod = ledger.world.pods.get(key, pod)
         if pod is None:
             return await _absent(log, story, ledger.world)
+        if story.pod and story.pod != pod:
+            # It changed while the log was being read, perhaps by being bound.
+            story = await story_of(log, key)
         placed = story.placement_of(pod)
         if pod.node or key not in ledger.world.pods:
             told = _settled(pod, story)
