@@ -17,7 +17,6 @@ COMMON_REASONS = (
     "Insufficient ephemeral-storage",
     "Insufficient example.com/gpu",
     "Insufficient hugepages-2Mi",
-    "ReadWriteOncePod",
     "max volume count",
     "PersistentVolume's node affinity",
     "available persistent volumes",
@@ -33,6 +32,7 @@ COMMON_REASONS = (
     "preemptionPolicy=Never",
 )
 RARE_REASONS = (
+    "ReadWriteOncePod",
     "no available disk",
     "enough free storage",
     "terms conflict",

@@ -187,6 +187,13 @@ class RandomStorage:
             {"portworxVolume": {"volumeID": name}},
             {"hostPath": {"path": "/data"}},
         )
+        if storage_class != "immediate" and source.keys() & {
+            "awsElasticBlockStore",
+            "gcePersistentDisk",
+            "cinder",
+        }:
+            # Upstream heeds CSI migration only after choosing such a volume, and may then drop the pod unannounced.
+            source = {"csi": {"driver": DRIVER, "volumeHandle": name}}
         spec |= source | {
             "storageClassName": storage_class,
             # No two alike, or the choice between them would be arbitrary.
