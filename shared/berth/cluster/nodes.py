@@ -47,6 +47,10 @@ class Domains:
         value = node.key if self.key == NAME else node.labels.get(self.key)
         self.codes[node.slot] = self.code_of.setdefault(value, len(self.code_of))
 
+    def are_single_nodes(self) -> bool:
+        """Whether no two nodes share a value, as with host names."""
+        return bool(np.bincount(self.codes)[1:].max(initial=0) <= 1)
+
     def meeting(self, requirement: Requirement) -> Mask:
         accepted = np.zeros(len(self), np.bool_)
         if requirement.operator in ("Gt", "Lt"):

@@ -9,13 +9,14 @@ import numpy as np
 from berth.cluster.nodes import Mask, Numbers, Slots
 from berth.events import Screening
 from berth.placement.feasibility import Feasibility
-from berth.rules.base import ALL, At, NodeScore, PerNode, RelativeScore, StaticRule, Subject
+from berth.rules.base import ALL, At, NodeScore, PerNode, RelativeScore, StaticRule, Subject, lesser, pick
 from berth.rules.registry import SCORES, STATIC_RULES
 from berth.rules.screening import unpack_scores
 
 # A rank is the total score, then fewer pods, then a hash of the node's name, packed into one integer.
 # Counting pods keeps a run of ties from piling onto one node.
 _HASH_BITS, _CROWD_BITS = 14, 8
+_FULL_CROWD = 2**_CROWD_BITS - 1
 _SCORE_SHIFT = _HASH_BITS + _CROWD_BITS
 _ATTEMPT_EFFORT = 300
 _STATIC = {rule.name: rule for rule in STATIC_RULES}
@@ -87,8 +88,8 @@ class Attempt:
         if self._mask_is_stale:
             self._mask_is_stale = False
             mask = self.feasibility.mask()
-            if self._mask is None or not np.array_equal(mask, self._mask):
-                self._mask, self._feasible = mask.copy(), np.flatnonzero(mask)
+            if self._mask is None or mask.tobytes() != self._mask.tobytes():
+                self._mask, self._feasible = mask.copy(), mask.nonzero()[0]
                 self._rank_feasible()
         return self._feasible
 
@@ -114,14 +115,16 @@ class Attempt:
             return
         if self._own_ranks is None:
             self._own_ranks = self._own_rank(ALL)
-        self._ranks = self._own_ranks[self._feasible]
+        self._ranks = self._own_ranks.take(self._feasible)
         for weight, score in self._steady:
             self._ranks += weight * score.among(self._feasible)
 
     def _own_rank(self, at: At) -> PerNode:
         ledger = self.subject.ledger
-        roominess = np.maximum(2**_CROWD_BITS - 1 - ledger.occupancy.usage.requested["pods"][at], 0)
-        rank = (roominess << _HASH_BITS) + (ledger.nodes.name_hashes[at] & (2**_HASH_BITS - 1))
+        crowd = lesser(pick(ledger.occupancy.usage.requested["pods"], at), _FULL_CROWD)
+        rank = ((_FULL_CROWD - crowd) << _HASH_BITS) + (
+            pick(ledger.nodes.name_hashes, at) & (2**_HASH_BITS - 1)
+        )
         for weight, score in self._own:
             rank = rank + weight * score.at(at)
         return rank

@@ -1,28 +1,32 @@
 """Prefer nodes whose resources the pod would leave evenly used."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from berth.rules.base import MAX_SCORE, At, NodeScore, PerNode, Subject
-from berth.rules.node_resources_fit import Demand, scored_resources
+from berth.rules.node_resources_fit import Demand, Load, scored_resources
 
 
 class BalancedAllocation(NodeScore):
-    def __init__(self, demands: list[Demand]) -> None:
-        self._demands = demands
+    def __init__(self, loads: list[Load]) -> None:
+        self._loads = loads
 
     def at(self, at: At) -> PerNode:
         fractions, present = [], []
-        for _, request, allocatable, requested in self._demands:
-            whole = allocatable[at]
-            fractions.append(np.minimum(requested[at] + request, whole) / (whole + (whole == 0)))
-            present.append(whole > 0)
-        return ((1 - _deviation(fractions, present)) * MAX_SCORE).astype(np.int64)
+        for load in self._loads:
+            used, whole, has = load.at(at)
+            fractions.append(used / whole)
+            present.append(has)
+        score = (1 - _deviation(fractions, present)) * MAX_SCORE
+        return score.astype(np.int64) if isinstance(at, slice) else int(score)
 
 
-def _deviation(fractions: list[PerNode], present: list[PerNode]) -> PerNode:
+def _deviation(fractions: list[PerNode], present: Sequence[PerNode]) -> PerNode:
     """The standard deviation over the resources each node has, in upstream's order of float operations."""
     if len(fractions) == 2:
         return abs(fractions[0] - fractions[1]) / 2 * (present[0] & present[1])
+    present = np.broadcast_arrays(*present, fractions[0])[:-1]
     count = np.maximum(np.sum(present, axis=0), 1)
     mean = sum(fractions) / count
     squares = sum((fraction - mean) ** 2 * has for fraction, has in zip(fractions, present, strict=True))
@@ -36,4 +40,6 @@ def score(subject: Subject) -> NodeScore | None:
         Demand.of(resource, requests, ledger.nodes, ledger.occupancy.usage.requested)
         for resource in scored_resources(subject.profile.balanced_resources, requests)
     ]
-    return BalancedAllocation(demands) if any(demand.request for demand in demands) else None
+    if not any(demand.request for demand in demands):
+        return None
+    return BalancedAllocation([Load(demand, ledger.nodes) for demand in demands])

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from berth.cluster.nodes import Mask, NodeTable, Numbers, Slots
 from berth.config.model import Profile
@@ -103,6 +104,15 @@ class RelativeScore:
     def among(self, feasible: Slots) -> Numbers:
         """Scores in the order of `feasible`, which is the same array for as long as the set is the same."""
         raise NotImplementedError
+
+
+def pick(column: NDArray[Any], at: At) -> PerNode:
+    """Like `column[at]`, but one slot gives a Python number, whose arithmetic is ten times quicker."""
+    return column if isinstance(at, slice) else column.item(at)
+
+
+def lesser(one: PerNode, other: PerNode) -> PerNode:
+    return np.minimum(one, other) if isinstance(one, np.ndarray) else min(one, other)
 
 
 def share_of_highest(raw: Numbers) -> Numbers:

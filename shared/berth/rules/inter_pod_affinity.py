@@ -2,10 +2,12 @@
 
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
+from functools import reduce
+from operator import add, or_
 
 import numpy as np
 
-from berth.cluster.nodes import Numbers, Slots
+from berth.cluster.nodes import NodeTable, Numbers, Slots
 from berth.events import Change
 from berth.facts.pods import AffinityTerm
 from berth.facts.selectors import matches
@@ -43,8 +45,12 @@ def _count(subject: Subject, counted: Hashable, topology_key: str) -> DomainCoun
     return tally.by_domain(ledger.nodes.domains(topology_key), ledger.nodes.live)
 
 
+def _per_node(topology_key: str, nodes: NodeTable) -> bool:
+    return nodes.memo(("single nodes", topology_key), nodes.domains(topology_key).are_single_nodes)
+
+
 def _any_near(views: list[DomainCounts], at: At) -> PerNode:
-    return sum(view.counts[view.codes[at]] for view in views) > 0
+    return reduce(or_, (view.counts.take(view.codes[at]) > 0 for view in views))
 
 
 class RequiredAffinity(Check):
@@ -56,7 +62,6 @@ class RequiredAffinity(Check):
         Change.NODE_REMOVED,
         Change.NAMESPACE_LABELS,
     )
-    far_reaching = True
 
     def __init__(self, subject: Subject, own: list[AffinityTerm], others: list[AffinityTerm]) -> None:
         pod, _, ledger = subject
@@ -71,6 +76,8 @@ class RequiredAffinity(Check):
             _count(subject, Matching((term.pods,)), term.topology_key) for term in own if term.repels
         ]
         self._repellers = [_count(subject, term, term.topology_key) for term in others]
+        keys = {term.topology_key for term in (*own, *others)}
+        self.far_reaching = bool(attracting) or not all(_per_node(key, ledger.nodes) for key in keys)
 
     def refusals(self, at: At) -> Iterator[Refusal]:
         if self._companions:
@@ -91,7 +98,7 @@ class PreferredAffinity(RelativeScore):
     def __init__(self, subject: Subject, own: list[AffinityTerm], others: list[AffinityTerm]) -> None:
         required_weight = subject.profile.hard_pod_affinity_weight
         # Counts that the subject's own pods add to are read afresh each time. The rest are summed once.
-        self._moving: list[tuple[int, DomainCounts]] = []
+        self._moving: dict[str, list[tuple[int, DomainCounts]]] = {}
         self._fixed = subject.ledger.nodes.zeros()
         pulls: list[tuple[AffinityTerm, Hashable, bool]] = [
             *(
@@ -104,13 +111,16 @@ class PreferredAffinity(RelativeScore):
             weight = (required_weight if term.weight is None else term.weight) * (-1 if term.repels else 1)
             view = _count(subject, counted, term.topology_key)
             if moves:
-                self._moving.append((weight, view))
+                self._moving.setdefault(term.topology_key, []).append((weight, view))
             else:
                 self._fixed += weight * view.counts[view.codes]
         self.far_reaching = bool(self._moving)
 
     def among(self, feasible: Slots) -> Numbers:
-        raw = sum((weight * view.counts[view.codes] for weight, view in self._moving), self._fixed)[feasible]
+        raw = self._fixed.take(feasible)
+        for pulls in self._moving.values():
+            by_domain = reduce(add, (weight * view.counts for weight, view in pulls))
+            raw += by_domain.take(pulls[0][1].codes.take(feasible))
         lowest, highest = raw.min(), raw.max()
         if lowest == highest:
             return np.zeros_like(raw)

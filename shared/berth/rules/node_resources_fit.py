@@ -1,18 +1,20 @@
 """Never give a node more than it can allocate, and rank nodes by how full the pod would leave them."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from berth.cluster.nodes import MAX_AMOUNT, NodeTable, Numbers
+from berth.cluster.nodes import MAX_AMOUNT, Mask, NodeTable, Numbers
 from berth.config.model import FitArgs
 from berth.events import Change
 from berth.facts.pods import Resources
 from berth.placement.usage import Columns
-from berth.rules.base import MAX_SCORE, At, Check, NodeScore, PerNode, Refusal, Subject
+from berth.rules.base import MAX_SCORE, At, Check, NodeScore, PerNode, Refusal, Subject, lesser, pick
 
+_PADDED = ("cpu", "memory")
 _ALWAYS_SCORED = ("cpu", "memory", "ephemeral-storage")
 
 
@@ -29,6 +31,25 @@ class Demand(NamedTuple):
         # One over the cap, so that a request beyond it fits no node.
         request = min(requests.get(resource, 0), MAX_AMOUNT + 1)
         return cls(resource, request, nodes.allocatable(resource), used[resource])
+
+
+class Load:
+    """One resource as a score sees it."""
+
+    def __init__(self, demand: Demand, nodes: NodeTable) -> None:
+        self.demand = demand
+        self._divisor, self._present = nodes.memo(("load", demand.resource), partial(self._shape, nodes))
+
+    def at(self, at: At) -> tuple[PerNode, PerNode, PerNode]:
+        """What the pod would leave used, out of how much (at least 1), and whether the node has any."""
+        _, request, allocatable, requested = self.demand
+        used = lesser(pick(requested, at) + request, pick(allocatable, at))
+        return used, pick(self._divisor, at), self._present is None or pick(self._present, at)
+
+    def _shape(self, nodes: NodeTable) -> tuple[Numbers, Mask | None]:
+        present = self.demand.allocatable > 0
+        # Nearly always every node has some, and then the scores can skip a mask.
+        return np.maximum(self.demand.allocatable, 1), None if present[nodes.live].all() else present
 
 
 def scored_resources(configured: Iterable[str], requests: Resources) -> list[str]:
@@ -69,8 +90,10 @@ class FitScore(NodeScore):
         self._args = args = subject.profile.fit
         nodes, usage = subject.ledger.nodes, subject.ledger.occupancy.usage
         requests = subject.pod.spec.scored_requests
-        self._demands = [
-            Demand.of(name, requests, nodes, usage.padded if name in ("cpu", "memory") else usage.requested)
+        self._loads = [
+            Load(
+                Demand.of(name, requests, nodes, usage.padded if name in _PADDED else usage.requested), nodes
+            )
             for name in scored_resources(args.weights, requests)
         ]
 
@@ -78,16 +101,13 @@ class FitScore(NodeScore):
         strategy = self._args.strategy
         total: PerNode = 0
         weights: PerNode = 0
-        for resource, request, allocatable, requested in self._demands:
-            whole = allocatable[at]
-            used = np.minimum(requested[at] + request, whole)
-            share = whole - used if strategy == "LeastAllocated" else used
-            score = share * MAX_SCORE // (whole + (whole == 0))
-            counts = whole > 0
+        for load in self._loads:
+            used, whole, counts = load.at(at)
+            score = (whole - used if strategy == "LeastAllocated" else used) * MAX_SCORE // whole
             if strategy == "RequestedToCapacityRatio":
                 score = self._shaped(score)
                 counts = counts & (score > 0)
-            weight = self._args.weights[resource] * counts
+            weight = self._args.weights[load.demand.resource] * counts
             total, weights = total + score * weight, weights + weight
         divisor = weights + (weights == 0)
         if strategy == "RequestedToCapacityRatio":

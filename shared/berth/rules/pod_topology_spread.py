@@ -1,10 +1,13 @@
 """Spread a workload's pods evenly over zones, hosts or any other node label."""
 
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
+from functools import partial, reduce
+from operator import iadd
 
 import numpy as np
+from numpy.typing import NDArray
 
 from berth.cluster.nodes import Mask, Numbers, Slots
 from berth.events import Change
@@ -74,10 +77,6 @@ def _by_domain(subject: Subject, constraint: SpreadConstraint, eligible: Mask) -
     return _tally(subject, constraint).by_domain(nodes.domains(constraint.topology_key), eligible)
 
 
-def _distinct(codes: Slots) -> Slots:
-    return np.flatnonzero(np.bincount(codes))
-
-
 class HardSpread(Check):
     rule = "PodTopologySpread"
     far_reaching = True
@@ -91,7 +90,7 @@ class HardSpread(Check):
         self._limits = []
         for constraint in constraints:
             view = _by_domain(subject, constraint, keyed)
-            domains = _distinct(view.codes[view.counted])
+            domains = np.bincount(view.codes[view.counted]).nonzero()[0]
             headroom = constraint.max_skew - matches(constraint.selector, subject.pod.labels)
             enough = len(domains) >= max(constraint.min_domains, 1)
             self._limits.append((view, view.codes == 0, domains if enough else None, headroom))
@@ -100,7 +99,7 @@ class HardSpread(Check):
         for view, unlabelled, domains, headroom in self._limits:
             yield Refusal(f"{_SKEWED} (missing required label)", unlabelled[at], hopeless=True)
             fewest = 0 if domains is None else view.counts[domains].min()
-            yield Refusal(_SKEWED, (view.counts > fewest + headroom)[view.codes[at]])
+            yield Refusal(_SKEWED, (view.counts > fewest + headroom).take(view.codes[at]))
 
 
 class SoftSpread(RelativeScore):
@@ -109,47 +108,67 @@ class SoftSpread(RelativeScore):
         # Under the system defaults a node may lack a key and still be scored on the other.
         lenient = not subject.pod.spec.spread and subject.profile.default_spread is None
         self._scored = nodes.labelled(*(() if lenient else (found.topology_key for found in constraints)))
-        self._terms = []
+        self._scores_all = np.count_nonzero(self._scored) == len(nodes)
+        self._terms: list[Callable[[Slots], _Penalties]] = []
         for constraint in constraints:
-            per_host = constraint.topology_key == HOSTNAME
-            counts = (
-                _tally(subject, constraint).per_node
-                if per_host
-                else _by_domain(subject, constraint, self._scored).counts
-            )
-            self._terms.append((counts, nodes.domains(constraint.topology_key).codes, per_host, constraint))
+            allowance = constraint.max_skew - 1
+            if constraint.topology_key == HOSTNAME:
+                named = nodes.labelled(HOSTNAME)
+                labelled = None if np.count_nonzero(named) == len(nodes) else named
+                self._terms.append(
+                    partial(_host_term, _tally(subject, constraint).per_node, labelled, allowance)
+                )
+            else:
+                self._terms.append(
+                    partial(_domain_term, _by_domain(subject, constraint, self._scored), allowance)
+                )
         self._feasible: Slots | None = None
 
     def among(self, feasible: Slots) -> Numbers:
         if feasible is not self._feasible:
             self._weigh(feasible)
-        scores = np.zeros(len(feasible), np.int64)
-        if not len(self._kept):
-            return scores
-        total = np.zeros(len(self._kept))
-        for counts, index, weight, allowance, labelled in self._weighted:
-            term = counts[index] * weight + allowance
-            total += term if labelled is None else term * labelled
-        raw = (total + 0.5).astype(np.int64)
-        highest, lowest = raw.max(), raw.min()
-        normalised = MAX_SCORE * (highest + lowest - raw) // highest if highest else raw + MAX_SCORE
-        if len(normalised) == len(scores):
+        if not self._weighted:
+            return np.zeros(len(feasible), np.int64)
+        total = reduce(iadd, (term() for term in self._weighted))
+        total += 0.5
+        raw = total.astype(np.int64)
+        highest, lowest = int(raw.max()), int(raw.min())
+        normalised: Numbers = (highest + lowest - raw) * MAX_SCORE // highest if highest else raw + MAX_SCORE
+        if self._kept is None:
             return normalised
+        scores = np.zeros(len(feasible), np.int64)
         scores[self._kept] = normalised
         return scores
 
     def _weigh(self, feasible: Slots) -> None:
         """A constraint weighs more the more domains the feasible nodes span."""
         self._feasible = feasible
-        self._kept = np.flatnonzero(self._scored[feasible])
-        slots = feasible[self._kept]
-        self._weighted = []
-        for counts, all_codes, per_host, constraint in self._terms:
-            codes = all_codes[slots]
-            size = len(slots) if per_host else len(_distinct(codes))
-            labelled = None if codes.all() else codes != 0
-            index = slots if per_host else codes
-            self._weighted.append((counts, index, math.log(size + 2), constraint.max_skew - 1, labelled))
+        self._kept = None if self._scores_all else self._scored.take(feasible).nonzero()[0]
+        slots = feasible if self._kept is None else feasible.take(self._kept)
+        self._weighted = [weigh(slots) for weigh in self._terms] if len(slots) else []
+
+
+# Given the nodes to score, a term fixes its weight and returns a function that reads their present penalties.
+_Penalties = Callable[[], NDArray[np.float64]]
+
+
+def _host_term(per_node: Numbers, labelled: Mask | None, allowance: int, slots: Slots) -> _Penalties:
+    weight = math.log(len(slots) + 2)
+    if labelled is None:
+        return lambda: per_node.take(slots) * weight + allowance
+    return lambda: (per_node.take(slots) * weight + allowance) * labelled.take(slots)
+
+
+def _domain_term(view: DomainCounts, allowance: int, slots: Slots) -> _Penalties:
+    codes = view.codes.take(slots)
+    weight = math.log(np.count_nonzero(np.bincount(codes)) + 2)
+
+    def penalties() -> NDArray[np.float64]:
+        by_domain = view.counts * weight + allowance
+        by_domain[0] = 0
+        return by_domain.take(codes)
+
+    return penalties
 
 
 def check(subject: Subject) -> Check | None:
