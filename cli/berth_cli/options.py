@@ -12,11 +12,11 @@ import click
 import platformdirs
 
 from berth.log.settings import SASL_MECHANISMS, KafkaSettings, check_stack
-from berth.runner.service import OpenLog
 from berth_cli.flags import FILE, BadInput, context_option, kubeconfig_option, option
 
 if TYPE_CHECKING:
     from berth.kube.client import Client
+    from berth.runner.service import OpenLog
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Target:
             raise BadInput(str(error)) from None
 
     @asynccontextmanager
-    async def log_opener(self) -> AsyncIterator[OpenLog]:
+    async def log_opener(self) -> AsyncIterator["OpenLog"]:
         """Each stage opens Kafka for itself, but those of one process share the embedded log."""
         if self.kafka:
             from berth.log.kafka import open_kafka

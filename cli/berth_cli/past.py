@@ -1,7 +1,7 @@
 """What the commands that read the past share: a period, and a log that they cannot write to."""
 
 import asyncio
-import gc
+import logging
 import re
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
@@ -14,7 +14,6 @@ from berth import clock
 from berth.history import PastRetention, Period
 from berth.log.interface import Log, LogError
 from berth_cli.flags import BadInput, option
-from berth_cli.live.logs import set_up_logs
 from berth_cli.options import Target
 from berth_cli.reading import open_for_reading
 from berth_cli.text import printable
@@ -65,9 +64,8 @@ def read_log(target: Target, work: Callable[[Log], Awaitable[Result]]) -> Result
         async with open_for_reading(target) as log:
             return await work(log)
 
-    set_up_logs("error")
-    # Facts are many, long-lived and free of cycles, so frequent collections would only walk them in vain.
-    gc.set_threshold(200_000, 20, 100)
+    # aiokafka would log each retry of a failure that ends in one clear message here.
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
     try:
         return asyncio.run(run())
     except (LogError, PastRetention) as error:

@@ -1,8 +1,7 @@
 """Screen the nodes for each batch. No placement state lives here, so any number of copies may run."""
 
+import logging
 from collections.abc import Hashable
-
-import structlog
 
 from berth.cluster.inbox import Inbox
 from berth.cluster.nodes import NodeTable
@@ -16,7 +15,7 @@ from berth.stage import Stage, Start
 # Past this many bytes of screenings, the rest of a batch's groups are left for the assigner to screen.
 _MAX_BYTES = 2**20
 
-log = structlog.get_logger()
+log = logging.getLogger(__name__)
 
 
 class FilterScorer(Stage):
@@ -67,5 +66,5 @@ class FilterScorer(Stage):
             return screen(pod, self._world.config.profiles[pod.spec.scheduler], self._nodes)
         except Exception:
             # The assigner will meet the same fault and reject just this shape.
-            log.exception("a rule failed", pod=pod.key)
+            log.exception("a rule failed", extra={"pod": pod.key})
             return None

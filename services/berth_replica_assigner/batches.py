@@ -1,9 +1,8 @@
 """Answer one batch: hand each of its shapes to a planner, and commit what comes back."""
 
+import logging
 from dataclasses import replace
 from time import perf_counter
-
-import structlog
 
 from berth import metrics
 from berth.events import Candidates, Change, Screening
@@ -21,7 +20,7 @@ from berth_replica_assigner.replicas import plan_replicas
 _EFFORT_PER_STEP = 200_000
 _NO_ADVICE = Advice()
 
-log = structlog.get_logger()
+log = logging.getLogger(__name__)
 
 
 def answer(
@@ -79,7 +78,7 @@ class _Step:
                 screening = self._advice.added_to(screening, views, ledger.nodes)
                 effects = plan_replicas(pods, screening, trial, self._now, self._effort_limit)
             except Exception as error:
-                log.exception("a rule failed", pod=pods[0].key)
+                log.exception("a rule failed", extra={"pod": pods[0].key})
                 return Effects(
                     rejections=[reject(pods, f"a rule failed: {error!r}", reason="SchedulerError")]
                 )

@@ -1,8 +1,7 @@
 """Wait for the inline stages that a batch needs, but not for ever."""
 
+import logging
 from typing import NamedTuple
-
-import structlog
 
 from berth.cluster.world import World
 from berth.events import Batch, Facts, Opinion
@@ -12,7 +11,7 @@ from berth.rules.advice import Advice
 _PATIENCE_SECONDS = 2.0
 _MAX_BATCHES = 256
 
-logger = structlog.get_logger()
+logger = logging.getLogger(__name__)
 
 
 class Heard(NamedTuple):
@@ -51,7 +50,7 @@ class Opinions:
         """Returns whether the pods that the stage has held up deserve another try."""
         opinion = heard.opinion
         if not _keeps_to_its_name(opinion):
-            logger.warning("ignoring an opinion that names another rule", offset=heard.offset)
+            logger.warning("ignoring an opinion that names another rule", extra={"offset": heard.offset})
             return False
         if opinion.batch is None:
             self._reconsidered_at[opinion.stage] = heard.offset

@@ -179,7 +179,7 @@ OBJECTS = {
             "metadata": {"annotations": {"storage.alpha.kubernetes.io/migrated-plugins": "b,a"}},
             "spec": {"drivers": [{"name": "full", "allocatable": {"count": 0}}, {"name": "unlimited"}]},
         },
-        CsiNode("x", {"full": 0}, ("a", "b")),
+        CsiNode("x", {"full": 0}, ("a", "b"), ("full", "unlimited")),
     ),
     "CSI driver": ("CSIDriver", {"spec": {"storageCapacity": True}}, CsiDriver("x", True)),
     "capacity": (

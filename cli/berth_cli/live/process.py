@@ -1,7 +1,6 @@
 """What every long-running command has: logs, probes, and a clean stop on SIGTERM."""
 
 import asyncio
-import gc
 import signal
 from collections.abc import Callable, Coroutine
 from contextlib import AbstractAsyncContextManager, nullcontext
@@ -24,8 +23,6 @@ class Process:
     http_port: int | None
 
     def run(self, main: Coroutine[Any, Any, None]) -> None:
-        # Facts are many, long-lived and free of cycles, so frequent collections would only walk them in vain.
-        gc.set_threshold(50_000, 20, 100)
         try:
             asyncio.run(main)
         except Exception as raised:

@@ -2,7 +2,7 @@
 
 from berth.cluster.multimap import Multimap
 from berth.cluster.queries import QueryIndex
-from berth.cluster.world import World, node_changes
+from berth.cluster.world import Difference, World, node_changes
 from berth.events import Facts, OpenHold, Placement
 from berth.facts.pods import Pod, PodQuery
 from berth.placement.occupancy import Occupancy
@@ -39,18 +39,12 @@ class Ledger:
             self.occupancy.update_nodes(*node_changes(differences))
         if facts.namespaces or "namespaces" in facts.removed:
             self.occupancy.census.trim(keep=0)
-        for difference in differences:
-            kind, old, new = difference
-            if kind == "pods":
-                self._update_pod(old, new)
-            elif kind in ("services", "budgets"):
-                index = self.services if kind == "services" else self.budgets
-                index.discard((old or new).key)
-                if new and new.selector:
-                    index.add(new.key, PodQuery(new.selector, (new.key.partition("/")[0],)))
-            else:
-                self.storage.apply(difference)
-                self.occupancy.attachments.apply(difference)
+        with self.occupancy.usage.in_bulk():
+            for difference in differences:
+                if difference.kind == "pods":
+                    self._update_pod(difference.old, difference.new)
+                else:
+                    self._update_other(difference)
         self.occupancy.attachments.recount()
         if facts.removed:
             self.occupancy.usage.drop_unused()
@@ -75,7 +69,21 @@ class Ledger:
         """Whether the pod has been preempted already."""
         return pod.preempted or bool(self.evictors[pod.uid])
 
+    def _update_other(self, difference: Difference) -> None:
+        kind, old, new = difference
+        if kind in ("services", "budgets"):
+            index = self.services if kind == "services" else self.budgets
+            index.discard((old or new).key)
+            if new and new.selector:
+                index.add(new.key, PodQuery(new.selector, (new.key.partition("/")[0],)))
+        else:
+            self.storage.apply(difference)
+            self.occupancy.attachments.apply(difference)
+
     def _update_pod(self, old: Pod | None, new: Pod | None) -> None:
+        if old is None and new and new.node:
+            self.occupancy.add(new, new.node)
+            return
         hold = self.holds.get(old.key) if old else None
         lasts = bool(old and new and (old.uid, old.version) == (new.uid, new.version))
         if old and new and new.node and self._is_routine(old, new, hold):

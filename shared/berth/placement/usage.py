@@ -1,10 +1,15 @@
 """What the pods on each node request, as columns."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from berth.cluster.nodes import MAX_AMOUNT, NodeTable, Numbers, resized
+import numpy as np
+
+from berth.cluster.nodes import MAX_AMOUNT, NodeTable, Numbers, Slots, resized
 from berth.facts.pods import PodSpec
+
+_WORTH_AN_ARRAY = 12
 
 
 class Columns(dict[str, Numbers]):
@@ -35,20 +40,43 @@ class Usage:
         self.requested = Columns(nodes)
         self.padded = Columns(nodes)
         self._by_priority: dict[int, Columns] = {}
+        self._deferred: defaultdict[tuple[PodSpec, int], list[int]] | None = None
 
     def count(self, spec: PodSpec, slot: int, sign: int) -> None:
+        if self._deferred is None:
+            self._add(spec, slot, sign)
+        else:
+            self._deferred[spec, sign].append(slot)
+
+    @contextmanager
+    def in_bulk(self) -> Iterator[None]:
+        """Count alike pods in one go at the end. Until then the columns lag behind."""
+        self._deferred = defaultdict(list)
+        try:
+            yield
+        finally:
+            deferred, self._deferred = self._deferred, None
+            for (spec, sign), slots in deferred.items():
+                if len(slots) < _WORTH_AN_ARRAY:
+                    for slot in slots:
+                        self._add(spec, slot, sign)
+                else:
+                    distinct, pods = np.unique(slots, return_counts=True)
+                    self._add(spec, distinct, sign * pods)
+
+    def _add(self, spec: PodSpec, slot: int | Slots, pods: int | Numbers) -> None:
         requested, padded = self.requested, self.padded
         share = self._by_priority.get(spec.priority)
         if share is None:
             share = self._by_priority[spec.priority] = Columns(self._nodes)
-        requested["pods"][slot] += sign
-        share["pods"][slot] += sign
+        requested["pods"][slot] += pods
+        share["pods"][slot] += pods
         for resource, amount in spec.requests.items():
-            change = sign * min(amount, MAX_AMOUNT)
+            change = pods * min(amount, MAX_AMOUNT)
             requested[resource][slot] += change
             share[resource][slot] += change
         for resource, amount in spec.padded_requests.items():
-            padded[resource][slot] += sign * min(amount, MAX_AMOUNT)
+            padded[resource][slot] += pods * min(amount, MAX_AMOUNT)
 
     def pods_below(self, priority: int) -> Numbers:
         return sum((share["pods"] for share in self._shares_below(priority)), self._nodes.zeros())
