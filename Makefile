@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test lint testbed schemas bench clean
+.PHONY: run test lint schemas testbed differential simulate long bench bench-failover bench-replay soak clean
 
 ## Plan the bundled example. Needs no cluster and no broker.
 run: $(VENV)/.berth
@@ -23,9 +23,34 @@ lint: $(VENV)/.dev
 testbed: $(VENV)/.dev
 	$(BIN)/python -m berth_testbed install
 
-## Bind rate beside kube-scheduler.
+## Regenerate schemas/ from the events and their comments.
+schemas: $(VENV)/.dev
+	$(BIN)/python -m berth.extend.schemas schemas
+
+## 10,000 decisions compared with the real kube-scheduler's.
+differential: testbed
+	$(BIN)/pytest tests/differential -m long -s
+
+## 10,000 seeds of the fault simulator.
+simulate: $(VENV)/.dev
+	$(BIN)/python -m tests.simulation --seeds 10000
+
+## The other tests that are too long for CI.
+long: testbed
+	$(BIN)/pytest -m long --ignore tests/differential --ignore tests/simulation
+
+## Benchmarks. Each takes options in ARGS, and wants an otherwise idle machine.
 bench: testbed
 	$(BIN)/python -m benchmarks.bind_rate $(ARGS)
+
+bench-failover: testbed
+	$(BIN)/python -m benchmarks.failover $(ARGS)
+
+bench-replay: $(VENV)/.dev
+	$(BIN)/python -m benchmarks.replay $(ARGS)
+
+soak: testbed
+	$(BIN)/python -m benchmarks.soak $(ARGS)
 
 clean:
 	rm -rf $(VENV) build dist .*_cache
