@@ -13,14 +13,21 @@ class Arrived(NamedTuple):
 class BatchOrder:
     def __init__(self) -> None:
         self._next = (-1, 0)
+        # No batch met so far was made at a later offset of `cluster`.
+        self._horizon = -1
         self._in_hand: dict[tuple[int, int], Arrived] = {}
 
     def add(self, arrived: Arrived) -> None:
         batch = arrived.candidates.batch
+        if batch.cluster_offset > self._horizon and (batch.term, batch.number) < self._next:
+            # The newest batch has an old number, so `batches` was replaced and its terms began again.
+            self._next, self._in_hand = (-1, 0), {}
+        self._horizon = max(self._horizon, batch.cluster_offset)
         self._in_hand[batch.term, batch.number] = arrived
         self._skip_to((batch.term, batch.lowest_wanted))
 
-    def answered(self, term: int, number: int) -> None:
+    def answered(self, term: int, number: int, cluster_offset: int) -> None:
+        self._horizon = max(self._horizon, cluster_offset)
         self._skip_to((term, number + 1))
 
     def next(self) -> Arrived | None:

@@ -126,7 +126,7 @@ class ReplicaAssigner(Stage):
         (candidates, offset), (advice, opinion_offsets) = arrived, advised
         screenings_hold = candidates.cluster_offset >= self._screenings_stale_before
         effects += answer(candidates, screenings_hold, self.ledger, now, advice)
-        self._order.answered(candidates.batch.term, candidates.batch.number)
+        self._order.answered(candidates.batch.term, candidates.batch.number, candidates.batch.cluster_offset)
         return {
             "batch": (candidates.batch.term, candidates.batch.number),
             "candidates_offset": offset,
@@ -180,7 +180,7 @@ class ReplicaAssigner(Stage):
         for decision in decisions.placements + decisions.preemptions:
             self.ledger.adopt(OpenHold(decision, decisions.time))
         if decisions.batch:
-            self._order.answered(*decisions.batch)
+            self._order.answered(*decisions.batch, decisions.cluster_offset)
 
     def _is_first_install(self, epoch: Epoch, now: float) -> bool:
         return epoch.first and not self._history_lost and now < epoch.started + _FIRST_EPOCH_SECONDS

@@ -158,3 +158,18 @@ async def test_a_new_scheduler_name_in_the_configuration_reaches_every_stage(sim
     await sim.stop(hosts["watcher"])
     sim.start("watcher")
     assert await sim.until(lambda: node_of(sim, "web") == "n1", 10)
+
+
+@pytest.mark.parametrize("restarts", [0, 1], ids=["the same term", "a lower term"])
+@scripted
+async def test_batches_are_answered_after_their_topic_is_replaced(sim, restarts):
+    hosts = await deploy(sim, node("n1", pods=30))
+    for _ in range(restarts):
+        await sim.stop(hosts["queue-sorter"])
+        sim.start("queue-sorter")
+    for number in range(20):
+        add_pod(sim, f"early-{number}", cpu=0)
+        await sim.wait(0.5)
+    sim.broker.delete(Topic.BATCHES)
+    add_pod(sim, "late")
+    assert await sim.until(lambda: node_of(sim, "late") == "n1", 10)
