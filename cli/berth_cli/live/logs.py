@@ -26,7 +26,7 @@ def set_up_logs(level: str) -> None:
     )
     handler = logging.StreamHandler()
     # The deciding stages use the standard library's logger, which `berth plan` imports much faster.
-    foreign = [*context, structlog.stdlib.ExtraAdder()]
+    foreign: list[structlog.typing.Processor] = [*context, structlog.stdlib.ExtraAdder()]
     handler.setFormatter(structlog.stdlib.ProcessorFormatter(processor=render, foreign_pre_chain=foreign))
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     # aiokafka logs every retry of a fault that the runner reports once.
