@@ -1,9 +1,7 @@
 """Rejected pods, which cost nothing until something changes that could help them."""
 
-import heapq
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
-from itertools import count
 
 from berth.cluster.multimap import Multimap
 from berth.cluster.queries import QueryIndex
@@ -11,12 +9,10 @@ from berth.cluster.world import Difference, World
 from berth.events import Change, Rejection
 from berth.facts.pods import PodQuery, Waiting
 from berth_queue_sorter.changes import changes_in
+from berth_queue_sorter.retries import Retries
 from berth_queue_sorter.ticket import Ticket
 
 _MIN_PAUSE_SECONDS = 0.1
-# Retries that fail again may take up to a third of the assigner's time, however busy the cluster is.
-_PAUSE_PER_EFFORT = 3e-6
-_EFFORT_PER_POD = 25
 # In case a helpful change goes unnoticed.
 _RETRY_ANYWAY_SECONDS = 300
 
@@ -28,6 +24,7 @@ class Bay:
     parking: "Parking"
     parked_at: float
     not_before: float
+    effort: int = 0
     condition: Waiting | None = None
     rules: tuple[str, ...] = ()
     peers: tuple[PodQuery, ...] = ()
@@ -50,26 +47,23 @@ class Parking:
     def __init__(self, world: World) -> None:
         # Oldest first.
         self.asleep: dict[Bay, None] = {}
-        self._awake: list[tuple[float, int, Bay]] = []
-        self._order = count()
+        self._retries = Retries()
         self._woken_by: Multimap[Hashable, Bay] = Multimap()
         self._peers: QueryIndex[tuple[Bay, PodQuery]] = QueryIndex(world)
         self._latest: dict[Change, int] = {}
-        self._busy_until = 0.0
 
     @property
     def backing_off(self) -> int:
-        return sum(len(bay.tickets) for _, _, bay in self._awake)
+        return len(self._retries)
 
     def park(self, tickets: list[Ticket], rejection: Rejection, as_of: int, now: float) -> None:
         """`as_of` is the offset of `cluster` that the rejection was made at."""
-        effort = rejection.effort + _EFFORT_PER_POD * len(tickets)
-        self._busy_until = max(self._busy_until, now) + effort * _PAUSE_PER_EFFORT
         claims = tickets[0].pod.claim_keys if Change.OWN_CLAIM in rejection.retry_on else ()
         bay = Bay(
             self,
             parked_at=now,
-            not_before=max(self._busy_until, now + _MIN_PAUSE_SECONDS),
+            not_before=now + _MIN_PAUSE_SECONDS,
+            effort=rejection.effort,
             condition=Waiting(rejection.reason, rejection.message),
             rules=rejection.rules,
             peers=rejection.peers,
@@ -87,7 +81,7 @@ class Parking:
     def back_off(self, ticket: Ticket, until: float, now: float) -> None:
         bay = Bay(self, parked_at=now, not_before=until)
         bay.admit([ticket])
-        heapq.heappush(self._awake, (until, next(self._order), bay))
+        self._retries.add(bay)
 
     def notice(self, difference: Difference, offset: int) -> None:
         for change in changes_in(difference):
@@ -118,13 +112,10 @@ class Parking:
             for query in bay.peers:
                 self._peers.discard((bay, query))
             if bay.tickets:
-                heapq.heappush(self._awake, (bay.not_before, next(self._order), bay))
+                self._retries.add(bay)
 
     def due(self, now: float) -> list[Ticket]:
         """Pods to try again. The caller must move each of them elsewhere."""
         while self.asleep and (oldest := next(iter(self.asleep))).parked_at + _RETRY_ANYWAY_SECONDS <= now:
             self.wake([oldest])
-        tickets: list[Ticket] = []
-        while self._awake and self._awake[0][0] <= now:
-            tickets += heapq.heappop(self._awake)[2].tickets
-        return tickets
+        return self._retries.due(now)

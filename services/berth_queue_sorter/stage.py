@@ -12,13 +12,16 @@ from berth_queue_sorter.changes import ON_RELEASE
 from berth_queue_sorter.measures import count_attempt, measure_queues
 from berth_queue_sorter.parking import Bay, Parking
 from berth_queue_sorter.queue import ActiveQueue
+from berth_queue_sorter.stragglers import Stragglers
 from berth_queue_sorter.ticket import Ticket
 from berth_queue_sorter.window import Window
 
 _BATCH_PODS = 256
 _BATCH_GROUPS = 128
 _RESEND_SECONDS = 3.0
-_MEASURE_EVERY_SECONDS = 2.0
+# By then a binder has given the decision up, so the pod's status must be refusing writes too.
+_STRAGGLING_SECONDS = 60
+_REVIEW_EVERY_SECONDS = 2.0
 
 
 class QueueSorter(Stage):
@@ -37,7 +40,8 @@ class QueueSorter(Stage):
         self._tickets: dict[str, Ticket] = {}
         self._gated: set[str] = set()
         self._queue, self._window, self._parking = ActiveQueue(), Window(), Parking(self._world)
-        self._last_progress = self._measured_at = 0.0
+        self._stragglers = Stragglers()
+        self._last_progress = self._reviewed_at = 0.0
 
     @property
     def idle(self) -> bool:
@@ -59,8 +63,9 @@ class QueueSorter(Stage):
 
     def step(self, now: float) -> list[StoredEvent]:
         self._requeue_due(now)
-        if now >= self._measured_at + _MEASURE_EVERY_SECONDS:
-            self._measured_at = now
+        if now >= self._reviewed_at + _REVIEW_EVERY_SECONDS:
+            self._reviewed_at = now
+            self._set_aside(self._window.answered_but_unmoved(now - _STRAGGLING_SECONDS))
             measure_queues(self._tickets.values(), self._parking, len(self._gated), now)
         if self._world.epoch is None or self._world.in_doubt(now):
             return []
@@ -143,7 +148,12 @@ class QueueSorter(Stage):
                 self._queue.add(ticket)
             elif ticket.pod.key not in with_binder:
                 # A slow provisioner must not hold the window shut.
-                ticket.move_to(None)
+                self._set_aside([ticket])
+
+    def _set_aside(self, tickets: list[Ticket]) -> None:
+        for ticket in tickets:
+            if not self._stragglers.full:
+                self._stragglers.add(ticket)
 
     def _send_again(self, before: int) -> None:
         for ticket in self._window.give_up(before):
@@ -166,6 +176,10 @@ class QueueSorter(Stage):
             if room < (1 if groups else min(len(self._queue), _BATCH_PODS // 2)):
                 break
             tickets = self._queue.take_group(room)
+            if self._stragglers.closed_to_claims and tickets[0].pod.claim_keys:
+                for ticket in tickets:
+                    self._parking.back_off(ticket, now + _REVIEW_EVERY_SECONDS, now)
+                continue
             window.send(tickets)
             for ticket in tickets:
                 ticket.attempts, ticket.sent_at = ticket.attempts + 1, now

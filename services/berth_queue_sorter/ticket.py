@@ -21,7 +21,6 @@ class Ticket:
     sent_at: float = 0.0
     # When it was first seen or last woken.
     active_since: float = 0.0
-    # None while the assigner holds room for it and no binder has work to do.
     place: Place | None = None
 
     def move_to(self, place: Place | None) -> None:

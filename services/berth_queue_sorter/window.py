@@ -8,7 +8,7 @@ _SIZE = 1024
 
 
 class Window:
-    """A pod stays from being sent until it is rejected or its version moves."""
+    """A pod stays from being sent until it is rejected, its version moves or it becomes a straggler."""
 
     def __init__(self) -> None:
         # The number of the batch that each pod was last sent in.
@@ -44,6 +44,13 @@ class Window:
     def answered(self, number: int) -> list[Ticket]:
         """The batch's pods that have not moved on since."""
         return [ticket for ticket in self._unanswered.pop(number, ()) if self._batch_of.get(ticket) == number]
+
+    def answered_but_unmoved(self, sent_before: float) -> list[Ticket]:
+        return [
+            ticket
+            for ticket, number in self._batch_of.items()
+            if ticket.sent_at < sent_before and number not in self._unanswered
+        ]
 
     def give_up(self, before: int) -> list[Ticket]:
         """Stop waiting for the batches below this number. Returns their pods that have not moved on."""

@@ -18,6 +18,8 @@ from berth_replica_assigner.replicas import plan_replicas
 
 # About a fifth of a second. Past it, the rest of a batch goes back to the queue and heartbeats get a turn.
 _EFFORT_PER_STEP = 200_000
+# Likewise past this much output, since a step must fit in one record.
+_BYTES_PER_STEP = 2**20
 _NO_ADVICE = Advice()
 
 log = logging.getLogger(__name__)
@@ -48,6 +50,7 @@ class _Step:
         self.effects = Effects()
         self._ledger, self._advice, self._now = ledger, advice, now
         self._effort_limit = ledger.effort + _EFFORT_PER_STEP
+        self._bytes = 0
 
     def decide_group(self, pods: list[Pod], screening: Screening | None) -> None:
         profile = self._ledger.world.config.profiles[pods[0].spec.scheduler]
@@ -64,7 +67,7 @@ class _Step:
             by_views.setdefault(self._advice.about(pod, profile), []).append(pod)
         for views, advised_alike in by_views.items():
             for shape in split_into_shapes(advised_alike, self._ledger):
-                if views is None or self._ledger.effort > self._effort_limit:
+                if views is None or self._ledger.effort > self._effort_limit or self._bytes > _BYTES_PER_STEP:
                     self.effects.deferred += [pod.key for pod in shape]
                 else:
                     self.effects += self._plan(shape, screening, views)
@@ -83,6 +86,7 @@ class _Step:
                     rejections=[reject(pods, f"a rule failed: {error!r}", reason="SchedulerError")]
                 )
             trial.commit()
+        self._bytes += sum(len(found.message) + len(str(found.peers)) for found in effects.rejections)
         effort = ledger.effort - effort_before
         effects.rejections = [replace(rejection, effort=effort) for rejection in effects.rejections]
         return effects

@@ -7,6 +7,9 @@ from berth.events import Change, Placement, PodRef, Preemption, Rejection, Withd
 from berth.facts.pods import Pod, Waiting
 from berth.placement.diagnosis import Diagnosis
 
+# A pod that asks for hundreds of resources would otherwise have each named twice.
+MAX_MESSAGE_LENGTH = 4096
+
 
 @dataclass
 class Effects:
@@ -34,6 +37,7 @@ def reject(
     unnominate: bool = True,
 ) -> Rejection:
     """Without a diagnosis, no change in the cluster is worth a retry."""
+    message = message[:MAX_MESSAGE_LENGTH]
     condition = Waiting(reason, message)
     retry_on: set[Change] = diagnosis.retry_on if diagnosis else set()
     unnominate = unnominate and any(pod.nominated for pod in pods)

@@ -4,10 +4,11 @@ from berth.events import Change, OpenHold, Placement, PodRef, Preemption, Reject
 from berth.facts.pods import Pod
 from berth.placement.attempt import Attempt
 from berth.placement.diagnosis import Diagnosis
+from berth.placement.ledger import Ledger
 from berth.placement.trial import Trial
 from berth.rules.advice import UNJUDGED
 from berth.rules.base import Subject, Unfit
-from berth_replica_assigner.effects import Effects, reject
+from berth_replica_assigner.effects import MAX_MESSAGE_LENGTH, Effects, reject
 from berth_replica_assigner.preemption import VictimSearch
 
 
@@ -85,11 +86,27 @@ def _make_room(pods: list[Pod], attempt: Attempt, trial: Trial, now: float, effo
         if not victims and nodes.names[eviction.slot] == pod.nominated:
             # Those in its way were terminating anyway, and it has the nomination already.
             return Effects(rejections=[_keep_waiting(pod, diagnosis)])
-        preemption = Preemption(PodRef.of(pod), nodes.names[eviction.slot], message, victims)
+        preemption = Preemption(
+            PodRef.of(pod), nodes.names[eviction.slot], message[:MAX_MESSAGE_LENGTH], victims
+        )
         trial.hold(pod, OpenHold(preemption, now))
         search.carried_out(eviction)
         effects.preemptions.append(preemption)
+    for node in sorted({preemption.node for preemption in effects.preemptions}):
+        effects.rejections += _displace_nominees(node, pods[0].spec.priority, trial.ledger)
     return effects
+
+
+def _displace_nominees(node: str, priority: int, ledger: Ledger) -> list[Rejection]:
+    """Pods of lower priority lose their nomination, and with that are woken to look elsewhere."""
+    nominees = (ledger.world.pods[key] for key in sorted(ledger.nominees[node]) if key not in ledger.holds)
+    diagnosis = Diagnosis()
+    diagnosis.retry_on.update(Change)
+    return [
+        reject([pod], f"a pod of higher priority was nominated for {node}", diagnosis)
+        for pod in nominees
+        if pod.spec.priority < priority and ledger.world.awaits_us(pod)
+    ]
 
 
 def _await_victims(pod: Pod, attempt: Attempt) -> Rejection | None:

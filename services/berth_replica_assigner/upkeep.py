@@ -9,6 +9,8 @@ from berth_replica_assigner.volumes import follow_volumes
 # A binder gives up a decision sooner than this, so one that is still open was lost on the way.
 _OVERDUE_SECONDS = 75
 _WITHDRAWALS_PER_STEP = 1000
+# Long past the age at which any binder that is running refuses a decision.
+_VOIDING_SECONDS = 120
 
 
 class Upkeep:
@@ -16,12 +18,15 @@ class Upkeep:
         self._ledger = ledger
         self._withdrawn_at: dict[tuple[str, str], float] = {}
         self._unsure: PodVersions | None = None
+        self._unsure_since = 0.0
 
     def tend_holds(self, now: float) -> Effects:
         effects = Effects()
         self._forget_old_withdrawals(now)
         for key, hold in sorted(self._ledger.holds.items()):
             decision = hold.decision
+            if len(effects.withdrawals) + len(effects.placements) >= _WITHDRAWALS_PER_STEP:
+                break
             if (key, decision.pod.version) in self._withdrawn_at:
                 continue
             if isinstance(decision, Placement) and decision.volumes:
@@ -34,14 +39,18 @@ class Upkeep:
         return effects
 
     def void_unknown_holds(self, now: float) -> Effects | None:
-        """Move the version of every pod that a lost decision could be about. None once all have moved."""
+        """Move the version of every pod that a lost decision could be about. None once all have moved.
+
+        The wait is bounded, so that one pod whose status refuses writes cannot halt all scheduling.
+        """
         world = self._ledger.world
         if self._unsure is None:
+            self._unsure_since = now
             self._unsure = {
                 key: pod.version for key, pod in sorted(world.pods.items()) if world.awaits_us(pod)
             }
         unmoved = world.still_current(self._unsure)
-        if not unmoved:
+        if not unmoved or now > self._unsure_since + _VOIDING_SECONDS:
             self._unsure = None
             return None
         self._forget_old_withdrawals(now)
