@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import aclosing
 from typing import NamedTuple
 
@@ -39,13 +39,15 @@ async def wait_for_caches(api: Client) -> None:
     await eventually(loaded, timeout=STALL_SECONDS)
 
 
-async def time_binds(api: Client, pods: int, processes: Sequence[Process]) -> Binds:
+async def time_binds(
+    api: Client, pods: int, processes: Sequence[Process], on_first: Callable[[], None]
+) -> Binds:
     """Return once `pods` pods are bound; raise `TrialFailed` if a process exits or binding stalls."""
     times: list[float] = []
     started = time.monotonic()
     try:
         async with asyncio.TaskGroup() as tasks:
-            watching = tasks.create_task(_record_binds(api, pods, times))
+            watching = tasks.create_task(_record_binds(api, pods, times, on_first))
             while not watching.done():
                 await asyncio.wait([watching], timeout=1)
                 require_running(processes)
@@ -62,7 +64,7 @@ def require_running(processes: Sequence[Process]) -> None:
             raise TrialFailed(f"{process.name} exited with status {process.returncode}:\n{process.tail()}")
 
 
-async def _record_binds(api: Client, pods: int, times: list[float]) -> None:
+async def _record_binds(api: Client, pods: int, times: list[float], on_first: Callable[[], None]) -> None:
     # A pod enters this selection exactly when it is bound, so its metadata is all that need be sent.
     version = "0"
     while True:  # The server may close a watch that falls behind.
@@ -72,6 +74,8 @@ async def _record_binds(api: Client, pods: int, times: list[float]) -> None:
                 version = pod["metadata"]["resourceVersion"]
                 if change == "ADDED":
                     times.append(time.monotonic())
+                    if len(times) == 1:
+                        on_first()
                     if len(times) == pods:
                         return
 

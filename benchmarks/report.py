@@ -62,12 +62,12 @@ def rates(results: Sequence[Result]) -> Table:
 
 
 def usage(results: Sequence[Result]) -> Table:
-    figures = ("CPU s to last bind", "CPU s in all", "peak MiB")
+    figures = ("CPU s while binding", "CPU s in all", "peak MiB")
     table = _table("Processes", ("workload", "contender", "process"), figures)
     for result in results:
         if result.trials:
             for name, used in result.median.usage.items():
-                amounts = f"{used.cpu_seconds_to_last_bind:.1f}", f"{used.cpu_seconds:.1f}"
+                amounts = f"{used.cpu_seconds_while_binding:.1f}", f"{used.cpu_seconds:.1f}"
                 table.add_row(result.workload, result.contender, name, *amounts, f"{used.peak_rss_mib:,.0f}")
             table.add_section()
     return table

@@ -23,7 +23,7 @@ from berth_testbed import Client, ControlPlane, Kafka
 class Usage:
     """CPU time counts from the contender's start; the peak is over the life of the process."""
 
-    cpu_seconds_to_last_bind: float
+    cpu_seconds_while_binding: float
     cpu_seconds: float
     peak_rss_mib: float
 
@@ -73,13 +73,16 @@ async def _measure(contender: Contender, size: Size, plane: ControlPlane, kafka:
         started = time.monotonic()
         processes = contender.start(plane, kafka)
         pids |= {process.name: process.pid for process in processes}
-        binds = await observer.time_binds(api, size.pods, bed + processes)
+        cpu_at_first_bind: dict[str, float] = {}
+        binds = await observer.time_binds(
+            api, size.pods, bed + processes, lambda: cpu_at_first_bind.update(_cpu_seconds(pids))
+        )
         cpu_at_last_bind = _cpu_seconds(pids)
         last_event = await observer.time_last_event(api, size.pods) if contender.schedules else None
         observer.require_running(bed + processes)
         usage = {
             name: Usage(
-                cpu_seconds_to_last_bind=cpu_at_last_bind[name] - cpu_at_start.get(name, 0),
+                cpu_seconds_while_binding=cpu_at_last_bind[name] - cpu_at_first_bind[name],
                 cpu_seconds=cpu - cpu_at_start.get(name, 0),
                 peak_rss_mib=_peak_rss_mib(pids[name]),
             )

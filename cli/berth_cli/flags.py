@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -13,7 +15,7 @@ class BadInput(click.ClickException):
     exit_code = 2
 
 
-def option(flag: str, *names: str, **settings: Any) -> Callable[[Any], Any]:
+def option(flag: str, *names: str, **settings: Any) -> Callable[[Command], Command]:
     """An option that also comes from its BERTH_* variable."""
     variable = "BERTH_" + flag.removeprefix("--").replace("-", "_").upper()
     return click.option(flag, *names, envvar=variable, show_default=True, **settings)

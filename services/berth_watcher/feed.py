@@ -25,6 +25,8 @@ MAX_BACKLOG = 10_000
 BACKLOG_POLL_SECONDS = 0.02
 # Every stage pays for each record, so a busy watch is read only this often, once a short burst is over.
 GATHER_SECONDS = 0.05
+# While it tells only of pods that have a node, as when a backlog is being bound, nobody waits for the news.
+UNHURRIED_GATHER_SECONDS = 0.25
 BURST_SECONDS = 0.25
 # How long the view counts as current while nothing is being read.
 GRACE_SECONDS = 3
@@ -135,7 +137,7 @@ class Feed:
                         self._changed()
                     await self._hand_over()
                     if len(events) < PAGE_SIZE:
-                        await self._let_events_gather()
+                        await self._let_events_gather(events)
             if not self._steady():
                 raise Unreachable("the server ends each watch at once")
         finally:
@@ -185,9 +187,11 @@ class Feed:
             self._held_up_until = now + STEADY_SECONDS
             await asyncio.sleep(BACKLOG_POLL_SECONDS)
 
-    async def _let_events_gather(self) -> None:
+    async def _let_events_gather(self, events: list[Json]) -> None:
+        hurried = not all(event["object"].get("spec", {}).get("nodeName") for event in events)
+        pause = GATHER_SECONDS if hurried or len(events) < 2 else UNHURRIED_GATHER_SECONDS
         now = self._time()
-        self._next_read = max(self._next_read, now - BURST_SECONDS) + GATHER_SECONDS
+        self._next_read = max(self._next_read, now - BURST_SECONDS) + pause
         if self._next_read > now:
             await asyncio.sleep(self._next_read - now)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import sys
 from collections.abc import Callable, Coroutine
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
@@ -16,6 +17,12 @@ from berth.runner.service import first_error
 from berth_cli.flags import option
 from berth_cli.live.logs import set_up_logs
 
+if sys.platform == "win32":
+    from asyncio import run as run_loop
+else:
+    # Its TLS and sockets are in C, which shows in the bind rate.
+    from uvloop import run as run_loop
+
 
 @dataclass(frozen=True)
 class Process:
@@ -24,7 +31,7 @@ class Process:
 
     def run(self, main: Coroutine[Any, Any, None]) -> None:
         try:
-            asyncio.run(main)
+            run_loop(main)
         except Exception as raised:
             if isinstance(cause := first_error(raised), LogError):
                 raise click.ClickException(str(cause)) from None
