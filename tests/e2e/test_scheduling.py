@@ -1,16 +1,11 @@
 """Berth's real processes schedule a real cluster, on either log."""
 
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
+from berth_testbed import eventually
 from berth_testbed.stack import STAGES, Stack
+from tests.e2e.helpers import measured
 from tests.e2e.scenario import schedules_a_deployment_and_an_oversized_pod
-
-
-async def total(copy, sample_name, **labels):
-    families = text_string_to_metric_families((await copy.get("/metrics")).text)
-    samples = [sample for family in families for sample in family.samples if sample.name == sample_name]
-    return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
 
 
 @pytest.mark.parametrize("log", ["kafka", "embedded"])
@@ -31,8 +26,12 @@ async def test_a_deployment_is_spread_and_an_oversized_pod_waits_for_a_node(
                 assert reply.status == 200
                 assert f"{stage}: active" in reply.text
         attempts = "scheduler_schedule_attempts_total"
-        assert sum([await total(copy, attempts, result="scheduled") for copy in stack.copies]) == 7
-        assert sum([await total(copy, attempts, result="unschedulable") for copy in stack.copies]) >= 1
+
+        async def all_are_counted():
+            return await measured(stack, attempts, result="scheduled") == 7
+
+        await eventually(all_are_counted)
+        assert await measured(stack, attempts, result="unschedulable") >= 1
 
         stack.stop()
         for copy in stack.copies:
