@@ -9,7 +9,6 @@ from berth.cluster.nodes import Mask
 from berth.events import Preemption
 from berth.placement.attempt import Attempt
 from berth.placement.diagnosis import Diagnosis
-from berth.rules.node_resources_fit import NodeResourcesFit
 from berth_replica_assigner.victims import Eviction, budgets_of, choose_victims
 
 
@@ -58,27 +57,40 @@ class VictimSearch:
         self._harmless = 0
         self._unexamined: list[int] = []
         if self._has_lower.any():
-            slots = np.flatnonzero(self._roomy_enough())
+            slots = np.flatnonzero(self._worth_examining())
             by_hash = slots[np.argsort(nodes.name_hashes[slots], kind="stable")].tolist()
             self._unexamined = sorted(
                 by_hash, key=lambda slot: bool(self._ledger.nominees[nodes.names[slot]])
             )
             self._spent = self._unreported_disruptions()
 
-    def _roomy_enough(self) -> Mask:
-        """Rule out, all at once, the nodes that would lack resources even with every possible victim gone."""
-        checks = self._attempt.feasibility.checks
-        fit = next((check for check in checks if isinstance(check, NodeResourcesFit)), None)
-        if fit is None:
-            return self._has_lower
-        # An earlier filter or a nominee's share may give another reason, so such nodes are looked at one by one.
-        slot_of, uncontested = self._ledger.nodes.slot_of, self._has_lower.copy()
-        uncontested[[slot_of[node] for node in self._ledger.nominees if node in slot_of]] = False
-        reaching_fit, _ = Diagnosis().examine(checks[: checks.index(fit)], uncontested)
-        with self._ledger.occupancy.usage.without_pods_below(self._attempt.subject.pod.spec.priority):
-            passing, _ = self.failures.examine([fit], reaching_fit)
-        roomy: Mask = passing | (self._has_lower & ~reaching_fit)
-        return roomy
+    def _worth_examining(self) -> Mask:
+        """Rule out, all at once, the nodes that would refuse the pod even with every possible victim gone."""
+        ledger, checks = self._ledger, self._attempt.feasibility.checks
+        priority, slot_of = self._attempt.subject.pod.spec.priority, ledger.nodes.slot_of
+        unsure = [check.unsure_after_evictions() for check in checks]
+        counted = [
+            subject
+            for check, nodes in zip(checks, unsure, strict=True)
+            if nodes is None
+            for subject in check.counted
+        ]
+        # The first refusal gives the reason, so a node with a nominee or an unsure check is looked at by itself.
+        sure, worth = self._has_lower.copy(), self._has_lower.copy()
+        sure[[slot_of[node] for node in ledger.nominees if node in slot_of]] = False
+        with (
+            ledger.occupancy.usage.without_pods_below(priority),
+            ledger.occupancy.census.without_pods_below(priority, counted) as effort,
+        ):
+            ledger.effort += effort
+            for check, nodes in zip(checks, unsure, strict=True):
+                if nodes is None:
+                    passing, _ = self.failures.examine([check], sure)
+                    worth &= passing | ~sure
+                    sure = passing
+                else:
+                    sure = sure & ~nodes
+        return worth
 
     def _unreported_disruptions(self) -> Counter[str]:
         ledger = self._ledger

@@ -263,6 +263,7 @@ def test_pending_pod():
         "u",
         pod.spec,
         {"app": "web"},
+        controller="ReplicaSet/web",
         version="7",
         generation=2,
         created=60,
@@ -276,7 +277,7 @@ def test_bound_pod_keeps_nothing_that_churns():
     pod = read(
         "Pod", METADATA, spec={"nodeName": "n1"}, status=STATUS | {"startTime": "1970-01-01T01:00:09+01:00"}
     )
-    assert pod == Pod("shop/x", "u", pod.spec, {"app": "web"}, "n1", started=9)
+    assert pod == Pod("shop/x", "u", pod.spec, {"app": "web"}, "n1", started=9, controller="ReplicaSet/web")
 
 
 @pytest.mark.parametrize(
@@ -306,6 +307,20 @@ def test_preempted(deleted, reason, preempted):
 )
 def test_owner(metadata, owner):
     assert read("Pod", metadata).owner == owner
+
+
+@pytest.mark.parametrize("node", ["", "n1"])
+@pytest.mark.parametrize(
+    ("metadata", "controller"),
+    [
+        (owned_by("batch/v1", "Job"), "Job/web"),
+        (owned_by("apps.kruise.io/v1beta1", "StatefulSet"), "StatefulSet/web"),
+        (owned_by("apps/v1", "ReplicaSet", controller=False), ""),
+        ({}, ""),
+    ],
+)
+def test_controller_of_any_kind_pending_or_bound(metadata, controller, node):
+    assert read("Pod", metadata, spec={"nodeName": node}).controller == controller
 
 
 @pytest.mark.parametrize("phase", ["Succeeded", "Failed"])

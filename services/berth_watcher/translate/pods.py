@@ -3,17 +3,18 @@
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
-from functools import lru_cache, reduce
+from functools import reduce
+from itertools import islice
 from operator import getitem
 from typing import Any, Final, Required, TypeVar
 
-import orjson
 from pydantic import TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
 
-from berth.facts.pods import Pod, PodSpec, Waiting, shared
+from berth.facts.pods import Pod, Waiting, shared
 from berth.manifest.errors import BadField
 from berth.manifest.schema import Text
+from berth_watcher.translate.budget import MAX_LABELS, MAX_MESSAGE_CHARACTERS, MAX_NAME_CHARACTERS
 from berth_watcher.translate.excerpt import Json, excerpt
 from berth_watcher.translate.metadata import (
     STRICT,
@@ -28,6 +29,7 @@ from berth_watcher.translate.metadata import (
     namespaced_key,
 )
 from berth_watcher.translate.pod_spec import PodFields
+from berth_watcher.translate.spec_cache import SpecCache
 
 T = TypeVar("T")
 
@@ -66,6 +68,7 @@ class _Particulars(TypedDict, total=False):
 
 
 _PARTICULARS = TypeAdapter(_Particulars)
+_SPECS = SpecCache(max_bytes=16 * 2**20)
 
 
 def read_pod(obj: Json) -> Pod | None:
@@ -86,7 +89,7 @@ def unreadable_pod(obj: Json, error: BadField) -> Pod:
     particulars = _prune(readable, _PARTICULARS.validate_python)
     _prune(readable, PodFields.model_validate)
     pod = _pod(readable, particulars)
-    spec = replace(pod.spec, id="", unsupported=(error.field, *pod.spec.unsupported))
+    spec = replace(pod.spec, id="", unsupported=(error.field[:MAX_NAME_CHARACTERS], *pod.spec.unsupported))
     return replace(pod, spec=shared(spec))
 
 
@@ -110,18 +113,22 @@ def _pod(obj: Json, particulars: _Particulars) -> Pod:
     node = (particulars.get("spec") or {}).get("nodeName", "")
     conditions = {condition.get("type"): condition for condition in status.get("conditions") or ()}
     resize = conditions.get("PodResizePending")
-    spec = _spec(
+    spec = _SPECS.spec(
         excerpt(obj, bound=bool(node)),
         namespace_of(metadata),
         resize is not None and resize.get("reason") == "Infeasible",
-        _group_fields(metadata),
+        _unsupported(metadata),
     )
     key, uid, labels = namespaced_key(metadata), metadata.get("uid", ""), labels_of(metadata)
+    if len(labels) > MAX_LABELS:
+        labels = dict(islice(labels.items(), MAX_LABELS))
     terminating = is_terminating(metadata)
     preempted = terminating and _is_preemption(conditions.get("DisruptionTarget"))
     started = status.get("startTime")
     reference = controller_of(metadata)
-    controller = f"{reference.get('kind', '')}/{reference.get('name', '')}" if reference else ""
+    controller = (
+        f"{reference.get('kind', '')}/{reference.get('name', '')}"[:MAX_NAME_CHARACTERS] if reference else ""
+    )
     if node:
         return Pod(key, uid, spec, labels, node, terminating, preempted, started, controller)
     return Pod(
@@ -142,31 +149,16 @@ def _pod(obj: Json, particulars: _Particulars) -> Pod:
     )
 
 
-def _spec(fields: Json, namespace: str, resize_infeasible: bool, groups: tuple[str, ...]) -> PodSpec:
-    try:
-        serialised = orjson.dumps(fields)
-    except orjson.JSONEncodeError:  # YAML can hold more than JSON, such as an integer beyond 64 bits.
-        return shared(PodFields.parse(fields).fact(namespace, resize_infeasible, groups))
-    # Only affinity reads the namespace. Other pods share an entry across namespaces.
-    return _cached_spec(
-        serialised, namespace if "affinity" in fields["spec"] else "", resize_infeasible, groups
-    )
-
-
-@lru_cache(maxsize=16384)
-def _cached_spec(
-    serialised: bytes, namespace: str, resize_infeasible: bool, groups: tuple[str, ...]
-) -> PodSpec:
-    return shared(PodFields.parse(orjson.loads(serialised)).fact(namespace, resize_infeasible, groups))
-
-
-def _group_fields(metadata: Metadata) -> tuple[str, ...]:
-    """Fields that make the pod one of a gang."""
+def _unsupported(metadata: Metadata) -> tuple[str, ...]:
+    """Fields that make the pod one of a gang, or that are past a limit."""
     fields: tuple[str, ...] = ()
     if annotations_of(metadata).get(_VOLCANO_GROUP):
         fields += (f"metadata.annotations[{_VOLCANO_GROUP}]",)
-    if labels_of(metadata).get(_COSCHEDULING_GROUP):
+    labels = labels_of(metadata)
+    if labels.get(_COSCHEDULING_GROUP):
         fields += (f"metadata.labels[{_COSCHEDULING_GROUP}]",)
+    if len(labels) > MAX_LABELS:
+        fields += (f"more than {MAX_LABELS:,} labels in metadata.labels",)
     return fields
 
 
@@ -174,7 +166,7 @@ def _owner(metadata: Metadata) -> str:
     controller = controller_of(metadata)
     if (controller.get("apiVersion"), controller.get("kind")) not in _SPREAD_OWNERS:
         return ""
-    return f"{controller['kind']}/{namespace_of(metadata)}/{controller.get('name', '')}"
+    return f"{controller['kind']}/{namespace_of(metadata)}/{controller.get('name', '')}"[:MAX_NAME_CHARACTERS]
 
 
 def _is_preemption(disruption: _Condition | None) -> bool:
@@ -186,4 +178,5 @@ def _is_preemption(disruption: _Condition | None) -> bool:
 def _waiting(scheduled: _Condition | None) -> Waiting | None:
     if scheduled is None or scheduled.get("status") != "False":
         return None
-    return Waiting(scheduled.get("reason", ""), scheduled.get("message", ""))
+    reason, message = scheduled.get("reason", ""), scheduled.get("message", "")
+    return Waiting(reason[:MAX_NAME_CHARACTERS], message[:MAX_MESSAGE_CHARACTERS])

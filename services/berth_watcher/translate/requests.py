@@ -68,14 +68,14 @@ class Demand:
         return in_units(self._amounts(_PADDING, {}))
 
     def _amounts(self, padding: Amounts, pod_level: Amounts) -> Amounts:
-        sidecars: Amounts = {}
-        starting: Amounts = {}
+        sidecars: Counter[str] = Counter()
+        starting: dict[str, int] = {}
         for amounts, is_sidecar in self.init_containers:
-            together = _total([sidecars, {**padding, **amounts}])
-            if is_sidecar:
-                sidecars = together
-            else:
-                starting = largest(starting, together)
+            for name, amount in {**padding, **amounts}.items():
+                if is_sidecar:
+                    sidecars[name] += amount
+                else:
+                    starting[name] = max(starting.get(name, 0), sidecars[name] + amount)
         running = _total([sidecars, *({**padding, **amounts} for amounts in self.containers)])
         of_containers = _total([largest(running, starting), *self.claimed])
         return _total([{**of_containers, **pod_level}, self.overhead])

@@ -4,8 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from pydantic_core import to_json
+
 from berth.events import Kind
+from berth.manifest.errors import BadField
 from berth_watcher.translate import cluster, storage
+from berth_watcher.translate.budget import MAX_FACT_BYTES
 from berth_watcher.translate.excerpt import Json
 from berth_watcher.translate.metadata import ApiObject, Identity, identity_of, namespaced_key
 from berth_watcher.translate.pods import FINISHED_PHASES, read_pod
@@ -41,7 +45,10 @@ class Resource:
         if self.schema is None:
             return read_pod(obj)
         parsed = self.schema.parse(obj)
-        return parsed.fact(self._key(parsed.metadata))
+        fact = parsed.fact(self._key(parsed.metadata))
+        if len(to_json(fact)) > MAX_FACT_BYTES:
+            raise BadField("", f"has more than {MAX_FACT_BYTES:,} bytes of scheduling fields")
+        return fact
 
     def _key(self, identity: Identity) -> str:
         return self.key_prefix + (namespaced_key(identity) if self.namespaced else identity["name"])

@@ -1,11 +1,14 @@
 """The volume sources that limit where a pod can go: claims, exclusive disks, and disks to be attached."""
 
 from collections.abc import Iterator
+from hashlib import sha256
 
 from pydantic import Field
 
 from berth.facts.pods import Attachable, Disk
 from berth.manifest.schema import Name, Schema
+
+_LONGEST_IMAGE = 128
 
 
 class IdentifiedVolume(Schema):
@@ -82,6 +85,10 @@ class PodVolume(InTreeSources):
         if iscsi := self.iscsi:
             yield Disk(f"iscsi:{iscsi.iqn}", iscsi.read_only)
         if rbd := self.rbd:
+            image = f"{rbd.pool or 'rbd'}/{rbd.image}"
+            # It is repeated for each monitor, so a long one would multiply the pod's size.
+            if len(image) > _LONGEST_IMAGE:
+                image = sha256(image.encode()).hexdigest()
             # Two mounts are of one image if they have any monitor in common.
             for monitor in rbd.monitors:
-                yield Disk(f"rbd:{monitor}/{rbd.pool or 'rbd'}/{rbd.image}", rbd.read_only)
+                yield Disk(f"rbd:{monitor}/{image}", rbd.read_only)

@@ -55,12 +55,12 @@ class Domains:
         accepted = np.zeros(len(self), np.bool_)
         if requirement.operator in ("Gt", "Lt"):
             accepted[:] = [requirement.accepts(value) for value in self.code_of]
+        elif requirement.operator in ("In", "NotIn"):
+            accepted[[self.code_of[value] for value in requirement.values if value in self.code_of]] = True
+            accepted ^= requirement.operator == "NotIn"
         else:
-            # Every value that the requirement does not name fares alike.
-            accepted[:] = requirement.operator in ("NotIn", "Exists")
-            for value in (None, *requirement.values):
-                if value in self.code_of:
-                    accepted[self.code_of[value]] = requirement.accepts(value)
+            accepted[0] = True
+            accepted ^= requirement.operator == "Exists"
         return accepted[self.codes]
 
 
@@ -139,6 +139,9 @@ class NodeTable:
     def zeros(self) -> Numbers:
         return np.zeros(self.size, np.int64)
 
+    def offers(self, resource: str) -> bool:
+        return resource in self._allocatable
+
     def allocatable(self, resource: str) -> Numbers:
         column = self._allocatable.get(resource)
         return self.zeros() if column is None else column
@@ -162,6 +165,8 @@ class NodeTable:
             mask = self.live.copy()
             for requirement in selector:
                 mask &= self.domains(requirement.key).meeting(requirement)
+                if not mask.any():
+                    break
             return mask
 
         return self.memo(("selector", selector), compute)

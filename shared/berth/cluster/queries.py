@@ -1,6 +1,7 @@
 """Find the selectors that match a pod without trying every selector."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from itertools import islice
 from typing import Generic, TypeVar
 
 from berth.cluster.world import World
@@ -10,6 +11,11 @@ Item = TypeVar("Item", bound=Hashable)
 
 # (namespace, label key, label value), where None stands for any.
 Anchor = tuple[str | None, str | None, str | None]
+
+# Anchors are namespaces times values. A requirement with more than a few values is used only up to this many.
+_MAX_ANCHORS = 256
+_FEW_VALUES = 4
+_MAX_CHOICES = 8
 
 
 def anchors_of_pod(pod: Pod, namespace: str | None) -> list[Anchor]:
@@ -23,10 +29,17 @@ def rarest_anchors(
     if query.selector is None:
         return []
     distinct = set(namespaces)
-    choices: list[list[Anchor]] = [
-        [(namespace, requirement.key, value) for namespace in distinct for value in set(requirement.values)]
+    usable = (
+        requirement
         for requirement in query.selector
         if requirement.operator == "In"
+        and (
+            len(requirement.values) <= _FEW_VALUES or len(requirement.values) * len(distinct) <= _MAX_ANCHORS
+        )
+    )
+    choices: list[list[Anchor]] = [
+        [(namespace, requirement.key, value) for namespace in distinct for value in set(requirement.values)]
+        for requirement in islice(usable, _MAX_CHOICES)
     ]
     everything: list[Anchor] = [(namespace, None, None) for namespace in distinct]
     return min(choices, key=lambda anchors: sum(map(crowd, anchors)), default=everything)

@@ -5,7 +5,8 @@ goes adjusts it, so nothing is ever recounted over all pods.
 """
 
 from collections import Counter, OrderedDict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from berth.cluster.multimap import Multimap
@@ -49,11 +50,14 @@ def tags_of(pod: Pod) -> list[Hashable]:
 class Cohort:
     """Placed pods that no tally can tell apart."""
 
-    __slots__ = ("identity", "on_node", "sample", "tallies")
+    __slots__ = ("identity", "on_node", "sample", "tags", "tallies")
 
     def __init__(self, identity: Hashable, sample: Pod) -> None:
         self.identity = identity
         self.sample = sample
+        self.tags: dict[Hashable, int] = {}
+        for tag in tags_of(sample):
+            self.tags[tag] = self.tags.get(tag, 0) + 1
         self.on_node: dict[str, int] = {}
         self.tallies: list[Tally] = []
 
@@ -113,16 +117,41 @@ class Census:
         self._in_use.append(tally)
         return tally
 
+    @contextmanager
+    def without_pods_below(self, priority: int, subjects: Iterable[Hashable]) -> Iterator[int]:
+        """Make these tallies read as if every node had lost its pods of lower priority. Yields the work done."""
+        slot_of = self._nodes.slot_of
+        tallies = {subject: self.tally(subject) for subject in subjects}
+        lifted = [
+            (tally, slot_of[node], count)
+            for subject, tally in tallies.items()
+            for cohort in self._members(subject)
+            if cohort.sample.spec.priority < priority
+            for node, count in cohort.on_node.items()
+            if node in slot_of
+        ]
+        for tally, slot, count in lifted:
+            tally.add(slot, -count)
+        try:
+            yield len(lifted)
+        finally:
+            for tally, slot, count in lifted:
+                tally.add(slot, count)
+
     def trim(self, keep: int = _MAX_TALLIES) -> None:
         """Bound the memory and upkeep of tallies. Call it only between attempts."""
         while self._in_use:
             self._in_use.pop().trim()
+        dropped: set[Tally] = set()
+        cohorts: set[Cohort] = set()
         while len(self._tallies) > keep:
             subject, tally = self._tallies.popitem(last=False)
             if isinstance(subject, Matching):
                 self._matchings.discard(subject)
-            for cohort in self._candidates(subject):
-                cohort.tallies = [other for other in cohort.tallies if other is not tally]
+            dropped.add(tally)
+            cohorts.update(self._candidates(subject))
+        for cohort in cohorts:
+            cohort.tallies = [tally for tally in cohort.tallies if tally not in dropped]
 
     def forget_domains(self) -> None:
         for tally in self._tallies.values():
@@ -131,9 +160,7 @@ class Census:
     def _members(self, subject: Hashable) -> list[Cohort]:
         if isinstance(subject, Matching):
             return [cohort for cohort in self._candidates(subject) if self._counts_in(subject, cohort.sample)]
-        return [
-            cohort for cohort in self._candidates(subject) for tag in tags_of(cohort.sample) if tag == subject
-        ]
+        return [cohort for cohort in self._candidates(subject) for _ in range(cohort.tags[subject])]
 
     def _counts_in(self, subject: Matching, pod: Pod) -> bool:
         return (subject.with_terminating or not pod.terminating) and all(
@@ -150,15 +177,16 @@ class Census:
         return [cohort for anchor in best for cohort in self._filed[anchor]]
 
     def _open(self, cohort: Cohort) -> Cohort:
-        pod, tags = cohort.sample, tags_of(cohort.sample)
+        pod, tags = cohort.sample, cohort.tags
         self._cohorts[cohort.identity] = cohort
         self._namespaces[pod.namespace] += 1
         for heading in (*anchors_of_pod(pod, pod.namespace), *tags):
             self._filed.add(heading, cohort)
         matchings = [subject for subject in self._matchings.matching(pod) if self._counts_in(subject, pod)]
-        cohort.tallies = [
-            self._tallies[subject] for subject in (*matchings, *tags) if subject in self._tallies
-        ]
+        cohort.tallies = [self._tallies[subject] for subject in matchings]
+        for tag, times in tags.items():
+            if tally := self._tallies.get(tag):
+                cohort.tallies += [tally] * times
         self.count_terms(pod, +1)
         return cohort
 
@@ -168,6 +196,6 @@ class Census:
         self._namespaces[pod.namespace] -= 1
         if not self._namespaces[pod.namespace]:
             del self._namespaces[pod.namespace]
-        for heading in (*anchors_of_pod(pod, pod.namespace), *tags_of(pod)):
+        for heading in (*anchors_of_pod(pod, pod.namespace), *cohort.tags):
             self._filed.discard(heading, cohort)
         self.count_terms(pod, -1)

@@ -9,6 +9,7 @@ import numpy as np
 from berth.cluster.nodes import MAX_AMOUNT, NodeTable, Numbers, Slots, resized
 from berth.facts.pods import PodSpec
 
+PADDED = ("cpu", "memory")
 _WORTH_AN_ARRAY = 12
 
 
@@ -33,7 +34,10 @@ class Columns(dict[str, Numbers]):
 
 
 class Usage:
-    """Each pod also requests one of the resource `pods`."""
+    """Each pod also requests one of the resource `pods`.
+
+    Any pod can name a new resource, so those but CPU and memory are counted only on nodes that have some.
+    """
 
     def __init__(self, nodes: NodeTable) -> None:
         self._nodes = nodes
@@ -73,10 +77,14 @@ class Usage:
         share["pods"][slot] += pods
         for resource, amount in spec.requests.items():
             change = pods * min(amount, MAX_AMOUNT)
+            if resource not in PADDED:
+                if not self._nodes.offers(resource):
+                    continue
+                change = change * (self._nodes.allocatable(resource)[slot] > 0)
             requested[resource][slot] += change
             share[resource][slot] += change
-        for resource, amount in spec.padded_requests.items():
-            padded[resource][slot] += pods * min(amount, MAX_AMOUNT)
+        for resource in PADDED:
+            padded[resource][slot] += pods * min(spec.padded_requests.get(resource, 0), MAX_AMOUNT)
 
     def pods_below(self, priority: int) -> Numbers:
         return sum((share["pods"] for share in self._shares_below(priority)), self._nodes.zeros())
@@ -98,7 +106,7 @@ class Usage:
             columns.fit_to_nodes()
 
     def drop_unused(self) -> None:
-        """Any pod can name a new resource or priority, so their columns must go. Call it only between attempts."""
+        """Resources and priorities come and go, and their columns with them. Call it only between attempts."""
         for columns in (self.requested, self.padded, *self._by_priority.values()):
             columns.drop_unused()
         self._by_priority = {level: share for level, share in self._by_priority.items() if share}

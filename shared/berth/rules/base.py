@@ -5,7 +5,9 @@ from a Subject to a check or a score, or to None when it has nothing to say of t
 counts of their own. They read live ones, so they stay right as pods are placed or removed.
 """
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence
+from functools import reduce
+from operator import or_
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -24,6 +26,8 @@ ALL = slice(None)
 PerNode = Any
 
 MAX_SCORE = 100
+# The effort of one term, constraint or expression. It is charged cached or not, so that replay decides alike.
+TERM_EFFORT = 50
 
 
 class Subject(NamedTuple):
@@ -79,9 +83,21 @@ class Check:
     far_reaching = False
     # A node is charged with every refusal that applies, not just the first.
     reports_all = False
+    # The subjects of the tallies that it reads, if it is not far-reaching.
+    counted: Sequence[Hashable] = ()
 
     def refusals(self, at: At) -> Iterator[Refusal]:
         raise NotImplementedError
+
+    def unsure_after_evictions(self) -> PerNode | None:
+        """The nodes that it may refuse once they lose some pods. All others are sure to pass.
+
+        None if it can tell exactly, for all nodes at once, when those pods are taken out of `counted` and usage.
+        """
+        return self._refusing_now() if self.far_reaching else None
+
+    def _refusing_now(self) -> PerNode:
+        return reduce(or_, (refusal.nodes for refusal in self.refusals(ALL)), np.False_)
 
     def volumes_for(self, slot: int) -> tuple[VolumeChoice, ...]:
         """What must be arranged before the pod can be bound to this node."""

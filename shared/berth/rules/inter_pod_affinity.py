@@ -13,7 +13,7 @@ from berth.facts.pods import AffinityTerm
 from berth.facts.selectors import matches
 from berth.placement.census import Matching
 from berth.placement.tally import DomainCounts
-from berth.rules.base import MAX_SCORE, At, Check, PerNode, Refusal, RelativeScore, Subject
+from berth.rules.base import MAX_SCORE, TERM_EFFORT, At, Check, PerNode, Refusal, RelativeScore, Subject
 
 
 def _terms_about(subject: Subject) -> set[AffinityTerm]:
@@ -68,13 +68,18 @@ class RequiredAffinity(Check):
         self.peers = tuple(term.pods for term in own)
         attracting = [term for term in own if not term.repels]
         # A companion counts only if it matches all of the terms.
-        companions = Matching(tuple(term.pods for term in attracting))
-        self._companions = [_count(subject, companions, term.topology_key) for term in attracting]
+        self._companions = []
+        if attracting:
+            companions = ledger.occupancy.census.tally(Matching(tuple(term.pods for term in attracting)))
+            self._companions = [
+                companions.by_domain(ledger.nodes.domains(key), ledger.nodes.live)
+                for key in {term.topology_key for term in attracting}
+            ]
         self._keyed = ledger.nodes.labelled(*(term.topology_key for term in attracting))
         self._may_be_first = all(ledger.world.selects(term.pods, pod) for term in attracting)
-        self._shunned = [
-            _count(subject, Matching((term.pods,)), term.topology_key) for term in own if term.repels
-        ]
+        shunned = [(Matching((term.pods,)), term.topology_key) for term in own if term.repels]
+        self._shunned = [_count(subject, counted, key) for counted, key in shunned]
+        self.counted = [*(counted for counted, _ in shunned), *others]
         self._repellers = [_count(subject, term, term.topology_key) for term in others]
         keys = {term.topology_key for term in (*own, *others)}
         self.far_reaching = bool(attracting) or not all(_per_node(key, ledger.nodes) for key in keys)
@@ -93,6 +98,10 @@ class RequiredAffinity(Check):
                 "node(s) didn't satisfy existing pods anti-affinity rules", _any_near(self._repellers, at)
             )
 
+    def unsure_after_evictions(self) -> PerNode | None:
+        """A victim may be the companion that a node passes by."""
+        return np.True_ if self._companions else super().unsure_after_evictions()
+
 
 class PreferredAffinity(RelativeScore):
     def __init__(self, subject: Subject, own: list[AffinityTerm], others: list[AffinityTerm]) -> None:
@@ -100,12 +109,13 @@ class PreferredAffinity(RelativeScore):
         # Counts that the subject's own pods add to are read afresh each time. The rest are summed once.
         self._moving: dict[str, list[tuple[int, DomainCounts]]] = {}
         self._fixed = subject.ledger.nodes.zeros()
+        carried = set(subject.pod.spec.affinity)
         pulls: list[tuple[AffinityTerm, Hashable, bool]] = [
             *(
                 (term, Matching((term.pods,)), subject.ledger.world.selects(term.pods, subject.pod))
                 for term in own
             ),
-            *((term, term, term in subject.pod.spec.affinity) for term in others),
+            *((term, term, term in carried) for term in others),
         ]
         for term, counted, moves in pulls:
             weight = (required_weight if term.weight is None else term.weight) * (-1 if term.repels else 1)
@@ -131,6 +141,7 @@ class PreferredAffinity(RelativeScore):
 def check(subject: Subject) -> Check | None:
     own = [term for term in _own_terms(subject) if term.weight is None]
     others = [term for term in _terms_about(subject) if term.weight is None and term.repels]
+    subject.ledger.effort += TERM_EFFORT * (len(own) + len(others))
     # As upstream, a nominated pod's anti-affinity is heeded only if there is some other reason to check.
     repelled = any(_count(subject, term, term.topology_key).counts.any() for term in others)
     return RequiredAffinity(subject, own, others) if own or repelled else None
@@ -141,4 +152,5 @@ def score(subject: Subject) -> RelativeScore | None:
     if not own and subject.profile.ignore_preferred_terms_of_existing_pods:
         return None
     others = [term for term in _terms_about(subject) if term.weight is not None or not term.repels]
+    subject.ledger.effort += TERM_EFFORT * (len(own) + len(others))
     return PreferredAffinity(subject, own, others) if own or others else None

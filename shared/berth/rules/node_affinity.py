@@ -7,7 +7,7 @@ from berth.config.model import Profile
 from berth.events import Change
 from berth.facts.pods import Pod, PodSpec
 from berth.facts.selectors import NodeTerm, Requirement
-from berth.rules.base import StaticRule, Subject, Unfit, share_of_highest
+from berth.rules.base import TERM_EFFORT, StaticRule, Subject, Unfit, share_of_highest
 
 
 def admitted(spec: PodSpec, nodes: NodeTable) -> Mask:
@@ -25,7 +25,16 @@ def pinned_names(spec: PodSpec) -> set[str] | None:
     return names if spec.required_nodes else None
 
 
+def _screening_effort(spec: PodSpec) -> int:
+    tests = list(spec.node_selector)
+    for term in (*(spec.required_nodes or ()), *(preference.term for preference in spec.preferred_nodes)):
+        tests += term.labels + term.names
+    return len(spec.tolerations) + sum(TERM_EFFORT + len(test.values) for test in tests)
+
+
 def check(subject: Subject) -> None:
+    # Static rules have no Ledger to charge, so every attempt pays here, whichever stage screened the pod.
+    subject.ledger.effort += _screening_effort(subject.pod.spec)
     if pinned_names(subject.pod.spec) == set():
         raise Unfit(NodeAffinity.name, "pod affinity terms conflict")
 

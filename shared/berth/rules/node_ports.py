@@ -6,7 +6,7 @@ from dataclasses import replace
 from berth.events import Change
 from berth.facts.pods import HostPort
 from berth.placement.census import AnyAddress
-from berth.rules.base import At, Check, Refusal, Subject
+from berth.rules.base import TERM_EFFORT, At, Check, Refusal, Subject
 
 _EVERY_ADDRESS = "0.0.0.0"
 
@@ -23,7 +23,9 @@ class NodePorts(Check):
 
     def __init__(self, subject: Subject) -> None:
         census = subject.ledger.occupancy.census
-        self._clashing = [census.tally(tag) for port in subject.pod.spec.ports for tag in _clashes(port)]
+        self.counted = [tag for port in subject.pod.spec.ports for tag in _clashes(port)]
+        self._clashing = [census.tally(tag) for tag in self.counted]
+        subject.ledger.effort += TERM_EFFORT * len(self.counted)
 
     def refusals(self, at: At) -> Iterator[Refusal]:
         taken = sum(tally.per_node[at] for tally in self._clashing)

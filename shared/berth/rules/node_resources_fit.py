@@ -11,10 +11,9 @@ from berth.cluster.nodes import MAX_AMOUNT, Mask, NodeTable, Numbers
 from berth.config.model import FitArgs
 from berth.events import Change
 from berth.facts.pods import Resources
-from berth.placement.usage import Columns
+from berth.placement.usage import PADDED, Columns
 from berth.rules.base import MAX_SCORE, At, Check, NodeScore, PerNode, Refusal, Subject, lesser, pick
 
-_PADDED = ("cpu", "memory")
 _ALWAYS_SCORED = ("cpu", "memory", "ephemeral-storage")
 
 
@@ -30,7 +29,8 @@ class Demand(NamedTuple):
     def of(cls, resource: str, requests: Resources, nodes: NodeTable, used: Columns) -> "Demand":
         # One over the cap, so that a request beyond it fits no node.
         request = min(requests.get(resource, 0), MAX_AMOUNT + 1)
-        return cls(resource, request, nodes.allocatable(resource), used[resource])
+        requested = used[resource] if nodes.offers(resource) else nodes.zeros()
+        return cls(resource, request, nodes.allocatable(resource), requested)
 
 
 class Load:
@@ -91,9 +91,7 @@ class FitScore(NodeScore):
         nodes, usage = subject.ledger.nodes, subject.ledger.occupancy.usage
         requests = subject.pod.spec.scored_requests
         self._loads = [
-            Load(
-                Demand.of(name, requests, nodes, usage.padded if name in _PADDED else usage.requested), nodes
-            )
+            Load(Demand.of(name, requests, nodes, usage.padded if name in PADDED else usage.requested), nodes)
             for name in scored_resources(args.weights, requests)
         ]
 

@@ -37,6 +37,13 @@ class NodeVolumeLimits(Check):
             over = (count > 0) & (count > self._attachments.room(driver, at))
             yield Refusal("node(s) exceed max volume count", over)
 
+    def unsure_after_evictions(self) -> PerNode:
+        """A volume that came free of charge counts once the pods that share it have gone."""
+        unsure = self._live & self._refusing_now()
+        for volume in self._volumes:
+            unsure[self._attachments.slots_using(volume)] = True
+        return unsure
+
 
 def check(subject: Subject) -> Check | None:
     pod, _, ledger = subject

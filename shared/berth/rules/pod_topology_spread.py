@@ -16,7 +16,7 @@ from berth.facts.selectors import Requirement, matches, selector_of
 from berth.placement.census import Matching
 from berth.placement.tally import DomainCounts, Tally
 from berth.rules import node_affinity, taint_toleration
-from berth.rules.base import MAX_SCORE, At, Check, Refusal, RelativeScore, Subject
+from berth.rules.base import MAX_SCORE, TERM_EFFORT, At, Check, Refusal, RelativeScore, Subject
 
 HOSTNAME = "kubernetes.io/hostname"
 SYSTEM_DEFAULTS = (
@@ -64,6 +64,7 @@ def _query(subject: Subject, constraint: SpreadConstraint) -> PodQuery:
 
 
 def _tally(subject: Subject, constraint: SpreadConstraint) -> Tally:
+    subject.ledger.effort += TERM_EFFORT
     counted = Matching((_query(subject, constraint),), with_terminating=False)
     return subject.ledger.occupancy.census.tally(counted)
 

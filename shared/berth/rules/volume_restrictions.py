@@ -7,7 +7,7 @@ import numpy as np
 
 from berth.events import Change
 from berth.placement.census import Mounts
-from berth.rules.base import At, Check, Refusal, Subject, Unfit
+from berth.rules.base import TERM_EFFORT, At, Check, Refusal, Subject, Unfit
 
 _CLAIM_IN_USE = (
     "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode "
@@ -22,11 +22,13 @@ class VolumeRestrictions(Check):
     def __init__(self, subject: Subject, exclusive_claims: list[str]) -> None:
         census = subject.ledger.occupancy.census
         self._live = subject.ledger.nodes.live
-        self._clashing = [
-            census.tally(replace(disk, shareable=shareable))
+        self.counted = [
+            replace(disk, shareable=shareable)
             for disk in subject.pod.spec.disks
             for shareable in ([False] if disk.shareable else [False, True])
         ]
+        self._clashing = [census.tally(disk) for disk in self.counted]
+        subject.ledger.effort += TERM_EFFORT * (len(self.counted) + len(exclusive_claims))
         self._users = [census.tally(Mounts(key)) for key in exclusive_claims]
         self.far_reaching = bool(exclusive_claims)
 
