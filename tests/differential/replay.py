@@ -159,7 +159,8 @@ class Berth:
         yield from _unequal("volumes", verdict.volumes, {each.claim: each.volume for each in choices})
 
     def _compare_rejection(self, verdict, effects):
-        (ours,) = effects.preemptions + effects.rejections
+        # Any further rejections are of the nominees that a preemption displaces.
+        ours, *_ = effects.preemptions + effects.rejections
         if verdict.node:
             yield "feasible nodes", sorted(verdict.totals or [verdict.node]), ours.message
             return
