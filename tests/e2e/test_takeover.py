@@ -40,10 +40,8 @@ class History:
                 self.binds.setdefault(found["metadata"]["uid"], bind)
 
     async def follow_lease(self):
-        selector = "metadata.name=kube-scheduler"
-        async for _, lease in changes(
-            self.api, "Lease", self.since, namespace="kube-system", fieldSelector=selector
-        ):
+        only = {"namespace": "kube-system", "fieldSelector": "metadata.name=kube-scheduler"}
+        async for _, lease in changes(self.api, "Lease", self.since, **only):
             if holder := lease["spec"].get("holderIdentity"):
                 self.holders.append((version(lease), BERTH if holder.startswith("berth/") else INCUMBENT))
 
