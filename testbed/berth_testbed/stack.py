@@ -148,7 +148,8 @@ class Stack:
         command: Arguments = [
             self._berth,
             *subcommand,
-            *["--kubeconfig", self._kubeconfigs.get(label, self._plane.kubeconfig)],
+            "--kubeconfig",
+            self._kubeconfigs.get(label, self._plane.kubeconfig),
             *(["--name", self._name] if self._name else []),
             *self.log_args,
             *self.args,
