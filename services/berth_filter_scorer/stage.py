@@ -24,6 +24,8 @@ class FilterScorer(Stage):
     writes = Topic.CANDIDATES
 
     def __init__(self) -> None:
+        # With their offsets. Those of other lanes are kept too, in case their copy stops before answering.
+        self._unclaimed: list[tuple[int, Batch]] = []
         self._batches: Inbox[Batch] = Inbox()
         self._start_over()
 
@@ -36,10 +38,16 @@ class FilterScorer(Stage):
             self._start_over()
         if isinstance(event, Facts):
             self._nodes.update(*node_changes(self._world.apply(event, offset)))
-        elif isinstance(event, Batch) and offset % LANES in self.lanes:
-            self._batches.put(event, event.epoch, event.cluster_offset)
+        elif isinstance(event, Batch):
+            wanted = (event.term, event.lowest_wanted)
+            self._unclaimed = [(at, old) for at, old in self._unclaimed if (old.term, old.number) >= wanted]
+            self._unclaimed.append((offset, event))
 
     def step(self, now: float) -> list[StoredEvent]:
+        for offset, batch in self._unclaimed:
+            if offset % LANES in self.lanes:
+                self._batches.put(batch, batch.epoch, batch.cluster_offset)
+        self._unclaimed = [(at, batch) for at, batch in self._unclaimed if at % LANES not in self.lanes]
         return [self._candidates(batch) for batch in self._batches.take_ready(self._world)]
 
     def _candidates(self, batch: Batch) -> Candidates:

@@ -65,7 +65,12 @@ class Opinions:
     def take(self, batch: Batch, now: float) -> tuple[Advice, tuple[int, ...]] | None:
         """The advice on a batch and the offsets of its opinions, or None while it is worth waiting."""
         key, needed = (batch.term, batch.number), self._needed_by(batch)
-        heard = self._heard.get(key, {})
+        # An opinion older than the batch is of another with the same number, from before `batches` was replaced.
+        heard = {
+            stage: found
+            for stage, found in self._heard.get(key, {}).items()
+            if found.opinion.cluster_offset >= batch.cluster_offset
+        }
         if awaited := needed - heard.keys() - self._silent:
             if self._waiting is None or self._waiting[0] != key:
                 self._waiting = (key, now)

@@ -153,3 +153,12 @@ def test_refused_binds_back_off_for_twice_as_long_each_time_up_to_a_limit():
             stack.run(0.25)
         pauses.append(stack.now - refused_at)
     assert pauses == [1, 2, 4, 8, 10, 10]
+
+
+def test_a_scorer_that_gains_a_lane_answers_its_open_batches_without_a_resend():
+    stack = Stack(node("n"))
+    lanes, stack.scorer.lanes = stack.scorer.lanes, frozenset()
+    stack.put(pod("web"))
+    assert stack.settle().bound == {}
+    stack.scorer.lanes = lanes
+    assert (stack.settle().bound, len(stack.batches)) == ({"web": "n"}, 1)
