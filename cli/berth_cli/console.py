@@ -6,24 +6,23 @@ from functools import partial
 
 import click
 
+from berth.listening import CannotListen
 from berth.log.interface import LogError
-from berth_cli.flags import BadInput
+from berth_cli.flags import BadInput, option
 from berth_cli.live.logs import set_up_logs
 from berth_cli.options import Target, with_target
 from berth_cli.reading import open_for_reading
 from berth_cli.status import gather
-from berth_cli.text import printable
-from berth_console.server import CannotListen, open_console
+from berth_console.server import open_console
 
 
 @click.command()
-@click.option("--host", default="127.0.0.1", envvar="BERTH_CONSOLE_HOST", show_default=True)
-@click.option(
+@option("--host", default="127.0.0.1", envvar="BERTH_CONSOLE_HOST", help="The address to serve on.")
+@option(
     "--port",
     type=click.IntRange(0, 65535),
     default=8484,
     envvar="BERTH_CONSOLE_PORT",
-    show_default=True,
     help="0 takes any free port.",
 )
 @with_target
@@ -42,4 +41,4 @@ def console(target: Target, host: str, port: int) -> None:
         with suppress(KeyboardInterrupt):
             asyncio.run(serve())
     except (LogError, CannotListen) as error:
-        raise BadInput(printable(str(error))) from None
+        raise BadInput(str(error)) from None

@@ -12,7 +12,7 @@ from berth.history.reading import records
 from berth.history.slices import self_contained
 from berth.log.export import write_export
 from berth.log.interface import Log, Record
-from berth_cli.flags import BadInput
+from berth_cli.flags import must_be_new
 from berth_cli.options import Target, with_target
 from berth_cli.past import read_log, with_period
 from berth_cli.text import counted
@@ -23,9 +23,8 @@ from berth_cli.text import counted
 @with_period
 @with_target
 def export(file: Path, period: Period, target: Target) -> None:
-    """Save the log, or a period of it, for why, replay and tail to open with --log FILE."""
-    if file.exists():
-        raise BadInput(f"{file} exists already: remove it, or choose another name")
+    """Save the log, or a period of it, for why, replay, tail and console to open with --log FILE."""
+    must_be_new(file)
     saved = read_log(target, partial(save, file=file, period=period))
     click.echo(f"Saved {counted(saved, 'record')} in {file} ({file.stat().st_size / 1e6:.1f} MB).")
 

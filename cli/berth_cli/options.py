@@ -12,7 +12,7 @@ import click
 import platformdirs
 
 from berth.log.settings import SASL_MECHANISMS, KafkaSettings, check_stack
-from berth_cli.flags import FILE, BadInput, context_option, kubeconfig_option, option
+from berth_cli.flags import FILE, BadInput, context_option, kubeconfig_option, option, typed
 
 if TYPE_CHECKING:
     from berth.kube.client import Client
@@ -76,7 +76,7 @@ _TARGET_OPTIONS: list[Callable[[Any], Any]] = [
     option("--kafka-ca", "ca_file", type=FILE, help="The CA that signed the brokers' certificates."),
     option("--kafka-cert", "cert_file", type=FILE, help="A client certificate, for mutual TLS."),
     option("--kafka-key", "key_file", type=FILE, help="That certificate's key."),
-    option("--kafka-sasl", "sasl_mechanism", type=click.Choice(SASL_MECHANISMS)),
+    option("--kafka-sasl", "sasl_mechanism", type=click.Choice(SASL_MECHANISMS), help="Log in this way."),
     option("--kafka-user", "username", help="The SASL user."),
     option("--kafka-password", "password", help="Better given as BERTH_KAFKA_PASSWORD."),
     option("--kafka-replicas", "replication_factor", type=int, help="Of topics created.  [default: up to 3]"),
@@ -93,7 +93,14 @@ def with_target(command: Callable[..., None]) -> Callable[..., None]:
     ) -> None:
         kafka = {field.name: given.pop(field.name) for field in fields(KafkaSettings)}
         if kafka["servers"] and log_file:
-            raise click.UsageError("give --kafka or --log, not both")
+            if typed("servers") == typed("log_file"):
+                names = "--kafka or --log" if typed("servers") else "BERTH_KAFKA or BERTH_LOG"
+                raise click.UsageError(f"give {names}, not both")
+            # They are two answers to one question, so a flag outranks the other's variable too.
+            if typed("servers"):
+                log_file = None
+            else:
+                kafka["servers"] = None
         try:
             settings = KafkaSettings(**kafka) if kafka["servers"] else None
             check_stack(kafka["stack"])

@@ -16,7 +16,6 @@ from berth.log.interface import Log, LogError
 from berth_cli.flags import BadInput, option
 from berth_cli.options import Target
 from berth_cli.reading import open_for_reading
-from berth_cli.text import printable
 
 Result = TypeVar("Result")
 
@@ -69,7 +68,7 @@ def read_log(target: Target, work: Callable[[Log], Awaitable[Result]]) -> Result
     try:
         return asyncio.run(run())
     except (LogError, PastRetention) as error:
-        raise BadInput(printable(str(error))) from None
+        raise BadInput(str(error)) from None
 
 
 def time_text(moment: float) -> str:

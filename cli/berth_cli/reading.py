@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from berth.log.interface import Log
+from berth_cli.flags import BadInput
 from berth_cli.options import Target
 
 
@@ -17,6 +18,12 @@ async def open_for_reading(target: Target) -> AsyncIterator[Log]:
     else:
         from berth.log.embedded_read_only import open_embedded_read_only
 
-        opening = open_embedded_read_only(await target.embedded_log_file())
+        try:
+            file = await target.embedded_log_file()
+        except BadInput as error:
+            raise BadInput(
+                f"give --log or --kafka, or a kubeconfig to find the cluster's log by. {error}"
+            ) from None
+        opening = open_embedded_read_only(file)
     async with opening as log:
         yield log

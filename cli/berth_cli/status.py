@@ -3,7 +3,6 @@
 `gather` prints nothing and returns plain data, so that other front ends can show the same.
 """
 
-import asyncio
 import json
 import sys
 from collections.abc import Sequence
@@ -14,13 +13,13 @@ import click
 
 from berth import clock
 from berth.events import DeadLetter, Envelope, Report, Topic
-from berth.log.interface import Log, LogError
+from berth.log.interface import Log
 from berth.runner.history import backwards
 from berth.runner.reporting import REPORT_EVERY_SECONDS
-from berth_cli.flags import BadInput
+from berth_cli.flags import output_option
 from berth_cli.live.stack import STAGES
 from berth_cli.options import Target, with_target
-from berth_cli.reading import open_for_reading
+from berth_cli.past import read_log
 from berth_cli.text import printable
 
 FRESH_SECONDS = 3 * REPORT_EVERY_SECONDS
@@ -135,18 +134,10 @@ def as_text(found: Status) -> str:
 
 
 @click.command()
-@click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text", envvar="BERTH_OUTPUT")
+@output_option
 @with_target
 def status(target: Target, output: str) -> None:
     """Show each stage's copies, lag and rate. Exits with 1 if a stage is down, 2 if the log is unreadable."""
-
-    async def read() -> Status:
-        async with open_for_reading(target) as log:
-            return await gather(log)
-
-    try:
-        found = asyncio.run(read())
-    except LogError as error:
-        raise BadInput(printable(str(error))) from None
+    found = read_log(target, gather)
     click.echo(json.dumps(asdict(found), indent=2) if output == "json" else as_text(found))
     sys.exit(0 if found.up else 1)

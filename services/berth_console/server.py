@@ -13,6 +13,7 @@ from yarl import URL
 
 from berth.explain import BadQuestion, Question
 from berth.history import PastRetention
+from berth.listening import listening
 from berth.log.interface import LogError
 from berth.runner.service import OpenLog
 from berth_console.answers import DEADLINE_SECONDS, Answers, Busy
@@ -30,10 +31,6 @@ HEADERS = {
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-store",
 }
-
-
-class CannotListen(Exception):
-    pass
 
 
 class Console(NamedTuple):
@@ -116,17 +113,9 @@ async def open_console(
     app = web.Application(middlewares=[guard])
     app.on_response_prepare.append(add_headers)
     app.add_routes(_routes(Views(mirror), Answers(open_log)))
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
-    await runner.setup()
-    try:
-        try:
-            await web.TCPSite(runner, host, port).start()
-        except OSError as error:
-            raise CannotListen(f"cannot listen on {host}:{port}: {error.strerror}") from None
-        on_loopback = all(_is_loopback(address) for address, *_ in runner.addresses)
-        address, port, *_ = runner.addresses[0]
+    async with listening(app, host, port) as addresses:
+        on_loopback = all(_is_loopback(address) for address, _ in addresses)
+        address, port = addresses[0]
         yield Console(
             str(URL.build(scheme="http", host=address, port=port, path="/")), on_loopback, mirror.follow
         )
-    finally:
-        await runner.cleanup()

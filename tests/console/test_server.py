@@ -10,12 +10,13 @@ from functools import partial
 import aiohttp
 import pytest
 
+from berth.listening import CannotListen
 from berth.log.embedded_read_only import open_embedded_read_only
 from berth.log.interface import LogError
 from berth_cli.status import gather
 from berth_console import answers, mirror
 from berth_console.pending import pending_groups
-from berth_console.server import CannotListen, open_console
+from berth_console.server import open_console
 from berth_testbed.objects import node, pod, taint
 from tests.console.conftest import Live
 

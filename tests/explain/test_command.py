@@ -33,9 +33,7 @@ def log_file(tmp_path_factory):
 @pytest.fixture
 def why(log_file, monkeypatch):
     # These settings are the whole process's.
-    monkeypatch.setattr("berth_cli.past.set_up_logs", lambda level: None)
     monkeypatch.setattr("gc.freeze", lambda: None)
-    monkeypatch.setattr("gc.set_threshold", lambda *thresholds: None)
 
     def run(*arguments):
         return CliRunner().invoke(berth, ["why", *arguments], env={"BERTH_LOG": str(log_file)})

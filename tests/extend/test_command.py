@@ -16,7 +16,6 @@ from tests.config.cases import HEADER, args
 @pytest.fixture(autouse=True)
 def _leave_this_process_alone(monkeypatch):
     monkeypatch.setattr(process, "set_up_logs", lambda level: None)
-    monkeypatch.setattr(process.gc, "set_threshold", lambda *_: None)
 
 
 def observer(**declared):

@@ -27,10 +27,10 @@ class Site:
         self.plane, self.stack, self.kafka = plane, stack, kafka
         self.trail = plane.directory / "audit.jsonl"
         self.cheaper = self._example("cheaper_nodes")
-        self.audit = self._example("audit_trail", "--trail", self.trail)
+        self.audit = self._example("audit_trail", "sh", "-c", 'exec "$@" >> "$0"', self.trail)
 
-    def _example(self, name, *more):
-        command = [sys.executable, EXAMPLES / f"{name}.py", *self.stack.log_args, *more]
+    def _example(self, name, *wrapper):
+        command = [*wrapper, sys.executable, EXAMPLES / f"{name}.py", *self.stack.log_args]
         self.stack.copies.append(Copy(self.plane, name, [name.replace("_", "-")], command))
         return self.stack.copies[-1]
 

@@ -18,6 +18,7 @@ from berth.history import (
 from berth.log.embedded_read_only import open_embedded_read_only as opened
 from berth_cli.replay.recompute import recompute
 from berth_cli.replay.recompute import recorded as effects_of
+from berth_cli.replay.report import verdict_lines
 from tests.history.histories import decisions_in, overwrite, record_turmoil, recorded, trim, verify
 
 
@@ -116,6 +117,8 @@ async def test_a_trimmed_log_answers_for_what_it_still_holds(tmp_path, small_sca
         assert len(decided) / 4 < verdict.steps < len(decided)
         if topic is Topic.CANDIDATES:
             assert verdict.steps + verdict.unchecked_steps == len(decided)
+            last_line = verdict_lines(verdict)[-1]
+            assert last_line.startswith(f"Incomplete: {verdict.unchecked_steps} of {len(decided)} steps")
             return
         with pytest.raises(PastRetention, match="past the log's retention"):
             await ledger_before(log, min(decided))

@@ -5,7 +5,8 @@ from dataclasses import asdict
 
 import pytest
 
-from berth_cli.plan.manifest import BadInput, translate
+from berth_cli.flags import BadInput
+from berth_cli.plan.manifest import translate
 from berth_testbed import eventually
 from berth_testbed.objects import namespace, node, pod, term
 from tests.plan.builders import api_object, changed, facts, live, pods, priority_class

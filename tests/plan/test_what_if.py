@@ -64,6 +64,7 @@ def test_added_nodes_keep_lasting_taints_and_are_not_drained_with_their_model(re
         (["--add-nodes", "a"], "should be COUNT:NODE"),
         (["--add-nodes", "100001:a"], "up to 100,000"),
         (["--record", "in.yaml"], "exists already"),
+        (["--context", "production"], "need --live"),
     ],
 )
 def test_a_wrong_choice_is_refused(run, save, arguments, message):
@@ -83,6 +84,20 @@ def test_why_and_replay_open_a_recorded_plan(run, save):
     assert why.exit_code == 0
     assert "200m CPU short" in why.stdout
     assert CliRunner().invoke(berth, ["replay", "--log", "p.db"]).exit_code == 0
+
+
+def test_why_says_that_a_plan_is_only_a_plan(run, save):
+    run(save("in.yaml", node("a"), pod("web")), "--record", "p.db")
+    told = CliRunner().invoke(berth, ["why", "web", "--log", "p.db"]).stdout
+    assert told.startswith("In this plan, default/web is bound to a.")
+    assert "TIMELINE" not in told
+
+
+@pytest.mark.parametrize(("variable", "left"), [(f"{ZONE} = one, !spot", {"b", "c"}), ("a;b", {"c"})])
+def test_only_a_semicolon_parts_the_selectors_in_a_variable(placed, save, variable, left):
+    nodes = node("a", zone="one"), node("b", zone="two"), node("c", zone="two")
+    file = save("in.yaml", *nodes, deployment("web", replicas=6))
+    assert set(placed(file, env={"BERTH_DRAIN": variable}).values()) == left
 
 
 async def test_a_live_plan_counts_the_cluster_lets_manifests_replace_it_and_writes_nothing(

@@ -3,7 +3,7 @@
 import orjson
 import pytest
 
-from berth_cli.plan.manifest import BadInput
+from berth_cli.flags import BadInput
 from berth_testbed.objects import anti_affinity, deployment, node, pod, replica_set, taint
 from tests.plan import builders as make
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import click
 import structlog
 
-from berth.config.file import ConfigError, load_config
 from berth.config.model import Config
-from berth_cli.flags import FILE, BadInput, option, output_option
+from berth_cli.configuration import read_config
+from berth_cli.flags import FILE, FORMATS, option
 from berth_cli.live.process import Process, with_process
 from berth_cli.live.stack import NEED_THE_CLUSTER, STAGES, Stack
 from berth_cli.options import Target, with_target
@@ -35,7 +35,7 @@ def _live_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.command()
 @_live_options
 @option("--shadow", is_flag=True, help="Write nothing: follow another scheduler and report agreement.")
-@output_option
+@option("--output", "-o", default="text", type=FORMATS, help="The format of --shadow's report.")
 def run(
     target: Target,
     process: Process,
@@ -49,10 +49,10 @@ def run(
     if shadow:
         from berth_cli.live.shadow import follow
 
-        config = _configuration(config_file, name or (None if config_file else "default-scheduler"))
+        config = read_config(config_file, name or (None if config_file else "default-scheduler"), _warn)
         process.run(follow(config, target, process, output))
     else:
-        process.run(_serve(STAGES, _configuration(config_file, name), target, process, log_mib))
+        process.run(_serve(STAGES, read_config(config_file, name, _warn), target, process, log_mib))
 
 
 @click.command()
@@ -67,18 +67,12 @@ def serve(
     log_mib: int | None,
 ) -> None:
     """Run one service. The watcher's --name and --config hold for the whole stack."""
-    config = _configuration(config_file, name, report=stage == "watcher")
+    config = read_config(config_file, name, _warn if stage == "watcher" else lambda _: None)
     process.run(_serve([stage], config, target, process, log_mib))
 
 
-def _configuration(file: Path | None, name: str | None, report: bool = True) -> Config:
-    try:
-        config, notices = load_config(file, name)
-    except ConfigError as error:
-        raise BadInput(str(error)) from None
-    for notice in notices if report else ():
-        logger.warning("setting has no effect", setting=notice)
-    return config
+def _warn(notice: str) -> None:
+    logger.warning("setting has no effect", setting=notice)
 
 
 async def _serve(

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 from prometheus_client.aiohttp import make_aiohttp_handler
 
+from berth.listening import CannotListen, listening
 from berth.runner.health import Health
 from berth_cli.flags import BadInput
 
@@ -29,13 +30,8 @@ async def serve_probes(host: str, port: int, healths: list[Health]) -> AsyncIter
             web.get("/readyz", readyz),
         ]
     )
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
-    await runner.setup()
     try:
-        try:
-            await web.TCPSite(runner, host, port).start()
-        except OSError as error:
-            raise BadInput(f"cannot listen on {host}:{port}: {error.strerror}") from None
-        yield
-    finally:
-        await runner.cleanup()
+        async with listening(app, host, port):
+            yield
+    except CannotListen as error:
+        raise BadInput(str(error)) from None

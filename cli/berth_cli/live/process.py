@@ -10,6 +10,7 @@ from functools import wraps
 from typing import Any
 
 import click
+import structlog
 
 from berth.log.interface import LogError
 from berth.runner.health import Health
@@ -22,6 +23,11 @@ if sys.platform == "win32":
 else:
     # Its TLS and sockets are in C, which shows in the bind rate.
     from uvloop import run as run_loop
+
+# Longer than a copy takes to become active when there is no other.
+_STANDBY_AFTER_SECONDS = 3
+
+logger = structlog.get_logger()
 
 
 @dataclass(frozen=True)
@@ -46,8 +52,10 @@ class Process:
             signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
         async with self._probes(healths), asyncio.TaskGroup() as tasks:
             working = tasks.create_task(work())
+            telling = tasks.create_task(_tell_of_standbys(healths))
             await stop.wait()
             working.cancel()
+            telling.cancel()
 
     def _probes(self, healths: list[Health]) -> AbstractAsyncContextManager[None]:
         if not self.http_port:
@@ -55,6 +63,19 @@ class Process:
         from berth_cli.live.probes import serve_probes
 
         return serve_probes(self.http_host, self.http_port, healths)
+
+
+async def _tell_of_standbys(healths: list[Health]) -> None:
+    """A second `berth run` on the same log would otherwise seem to hang."""
+    idle: set[str] = set()
+    told: set[str] = set()
+    while True:
+        await asyncio.sleep(_STANDBY_AFTER_SECONDS)
+        before, idle = idle, {health.stage for health in healths if health.ready and not health.active}
+        told &= idle
+        if fresh := (before & idle) - told:
+            logger.info("standing by", stages=sorted(fresh), why="the work has gone to other copies")
+            told |= fresh
 
 
 def with_process(command: Callable[..., None]) -> Callable[..., None]:

@@ -84,9 +84,12 @@ async def _watch_and_judge(shadow: Shadow, config: Config, api: Api, health: Hea
 
 def _as_text(card: Scorecard) -> str:
     binds = card.agreed + card.disagreed.total()
-    # Rounded down, so that 100% means all.
-    share = f" ({1000 * card.agreed // binds / 10}%)" if binds else ""
-    lines = [f"Berth agrees with {card.agreed:,} of {counted(binds, 'bind')}{share}."]
+    if binds:
+        # Rounded down, so that 100% means all.
+        share = 1000 * card.agreed // binds / 10
+        lines = [f"Berth agrees with {card.agreed:,} of {counted(binds, 'bind')} ({share}%)."]
+    else:
+        lines = ["The shadow saw no pending pod get bound, so there is nothing to compare."]
     for rule, times in card.disagreed.most_common():
         lines += ["", f"{rule}: {counted(times, 'disagreement')}"]
         lines += [f"  {one.pod} on {one.node}: {one.detail}" for one in card.examples if one.rule == rule]

@@ -9,20 +9,22 @@ from pathlib import Path
 import click
 import orjson
 
-from berth.config.model import Config
-from berth_cli.flags import BadInput as Refusal
-from berth_cli.flags import context_option, kubeconfig_option, option, output_option
+from berth_cli.configuration import read_config
+from berth_cli.flags import context_option, kubeconfig_option, must_be_new, option, output_option, typed
 from berth_cli.plan.dry_run import Listener, Plan, Progress, dry_run
 from berth_cli.plan.inventory import is_name
-from berth_cli.plan.manifest import BadInput
 from berth_cli.plan.node_changes import change_nodes
 from berth_cli.plan.scenario import Scenario
 from berth_cli.plan.sources import read_inventory
 from berth_cli.plan.summary import summary
-from berth_cli.text import printable
 
 # Fewer pods than this are planned before a bar could be read.
 PROGRESS_FROM_PODS = 2000
+
+
+class _Selection(click.types.StringParamType):
+    # A selector may hold spaces and commas, so neither can part several in one variable.
+    envvar_list_splitter = ";"
 
 
 @click.command()
@@ -39,8 +41,22 @@ PROGRESS_FROM_PODS = 2000
 @option("--live", is_flag=True, help="Plan on top of the live cluster, which is only read.")
 @kubeconfig_option
 @context_option
-@option("--drain", "drained", multiple=True, metavar="NODE|SELECTOR", help="Cordon and empty these nodes.")
-@option("--add-nodes", "added", multiple=True, metavar="COUNT:NODE|SELECTOR", help="Add copies of nodes.")
+@option(
+    "--drain",
+    "drained",
+    type=_Selection(),
+    multiple=True,
+    metavar="NODE|SELECTOR",
+    help="Cordon and empty these nodes.",
+)
+@option(
+    "--add-nodes",
+    "added",
+    type=_Selection(),
+    multiple=True,
+    metavar="COUNT:NODE|SELECTOR",
+    help="Add copies of nodes.",
+)
 @option(
     "--record",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -67,21 +83,20 @@ def plan(
         raise click.UsageError("give a FILE, or --live")
     if not is_name(namespace):
         raise click.BadParameter("should be the name of a namespace", param_hint="--namespace")
-    try:
-        if record and record.exists():
-            raise BadInput(f"{record} exists already: remove it, or choose another name")
-        config = _configuration(config_file) if config_file else None
-        inventory = read_inventory(files, namespace)
-        if live:
-            from berth_cli.plan.live import add_live_cluster
+    if not live and (typed("kubeconfig") or typed("context")):
+        raise click.UsageError("--kubeconfig and --context need --live")
+    if record:
+        must_be_new(record)
+    config = read_config(config_file) if config_file else None
+    inventory = read_inventory(files, namespace)
+    if live:
+        from berth_cli.plan.live import add_live_cluster
 
-            add_live_cluster(inventory, kubeconfig, context)
-        evicted = change_nodes(inventory, drained, added)
-        scenario = Scenario.of(inventory)
-        with _progress_bar(scenario) as progress, _recording(record) as listener:
-            result = dry_run(scenario.facts, config, progress, listener)
-    except BadInput as error:
-        raise Refusal(printable(str(error))) from None
+        add_live_cluster(inventory, kubeconfig, context)
+    evicted = change_nodes(inventory, drained, added)
+    scenario = Scenario.of(inventory)
+    with _progress_bar(scenario) as progress, _recording(record) as listener:
+        result = dry_run(scenario.facts, config, progress, listener)
     result = replace(result, evictions=evicted + result.evictions)
     click.echo(_as_json(result) if output == "json" else summary(result, scenario))
     if check and result.pending:
@@ -98,18 +113,6 @@ def _recording(file: Path | None) -> Iterator[Listener | None]:
     transcript = Transcript()
     yield transcript.add
     transcript.save(file)
-
-
-def _configuration(file: Path) -> Config:
-    from berth.config.file import ConfigError, load_config  # Most plans can start without it.
-
-    try:
-        config, notices = load_config(file, None)
-    except ConfigError as error:
-        raise BadInput(str(error)) from None
-    for notice in notices:
-        click.echo(f"Note: {printable(notice)}", err=True)
-    return config
 
 
 @contextmanager

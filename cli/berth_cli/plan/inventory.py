@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 
 from berth.manifest.errors import BadField
+from berth_cli.flags import BadInput
 from berth_cli.plan.fields import Fields, Object
-from berth_cli.plan.manifest import BadInput, Manifest, blaming, key_of, made_up_uid
+from berth_cli.plan.manifest import Manifest, blaming, key_of, made_up_uid
 from berth_watcher.translate.resources import BY_API_KIND
 
 API_VERSIONS = {kind: resource.api_version for kind, resource in BY_API_KIND.items()} | {

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from berth.kube.client import NoCredentials, open_api
 from berth.kube.interface import Refused, Unreachable
+from berth_cli.flags import BadInput
 from berth_cli.plan.inventory import API_VERSIONS, Inventory
-from berth_cli.plan.manifest import BadInput, key_of
+from berth_cli.plan.manifest import key_of
 from berth_watcher.calls import pages
 from berth_watcher.translate.resources import BY_API_KIND
 

@@ -7,12 +7,9 @@ from hashlib import blake2b
 from typing import Any
 
 from berth.manifest.errors import BadField
+from berth_cli.flags import BadInput
 from berth_cli.plan.fields import Fields, Object
 from berth_watcher.translate.resources import BY_API_KIND
-
-
-class BadInput(Exception):
-    """The input cannot be planned. The message names the file, and any object and field."""
 
 
 @contextmanager

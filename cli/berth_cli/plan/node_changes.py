@@ -6,9 +6,10 @@ from dataclasses import replace
 from itertools import count, islice
 
 from berth.facts.selectors import Requirement, Selector, matches
+from berth_cli.flags import BadInput
 from berth_cli.plan.fields import Object
 from berth_cli.plan.inventory import Inventory
-from berth_cli.plan.manifest import BadInput, Manifest, blaming, key_of, translate
+from berth_cli.plan.manifest import Manifest, blaming, key_of, translate
 from berth_cli.plan.stand_in import HOSTNAME, PodOnNode
 
 MAX_ADDED_NODES = 100_000

@@ -12,8 +12,8 @@ import orjson
 
 from berth.manifest.documents import load_documents
 from berth.manifest.errors import BadDocument
+from berth_cli.flags import BadInput
 from berth_cli.plan.inventory import Inventory
-from berth_cli.plan.manifest import BadInput
 
 MAX_FILE_BYTES = 2 * 2**30
 SUFFIXES = (".yaml", ".yml", ".json")

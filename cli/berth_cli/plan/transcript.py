@@ -1,4 +1,4 @@
-"""--record: keep what the stages said during a plan, as an export that why, replay and tail can open."""
+"""--record: keep what the stages said during a plan, as an export that why, replay, tail and console can open."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -6,11 +6,12 @@ from pathlib import Path
 
 from berth import __version__
 from berth.events import FORMAT, Envelope, StoredEvent, TermOpened, Topic
+from berth.explain.story import PLAN_WRITER
 from berth.log.export import write_export
 from berth.log.interface import LogError, Record
 from berth.runner.codec import encode
 from berth.stage import Stage
-from berth_cli.plan.manifest import BadInput
+from berth_cli.flags import BadInput
 
 
 class Transcript:
@@ -24,7 +25,7 @@ class Transcript:
         values = self._values[writer.writes]
         # The plan's clock stands still while stages work, but readers order a timeline by it.
         now = self._time = max(now, self._time + 1e-5)
-        heading = Envelope(format=FORMAT, writer=f"{writer.name}/plan", time=now, event=event)
+        heading = Envelope(format=FORMAT, writer=f"{writer.name}{PLAN_WRITER}", time=now, event=event)
         if writer.single:
             if not values:
                 values.append(encode(heading.model_copy(update={"event": TermOpened(release=__version__)})))

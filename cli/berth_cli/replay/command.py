@@ -7,9 +7,9 @@ from pathlib import Path
 import click
 import orjson
 
-from berth.config.model import Config
 from berth.history import Period
-from berth_cli.flags import FILE, BadInput, output_option
+from berth_cli.configuration import read_config
+from berth_cli.flags import FILE, option, output_option
 from berth_cli.options import Target, with_target
 from berth_cli.past import read_log, with_period
 from berth_cli.replay.report import comparison_lines, verdict_lines
@@ -20,7 +20,7 @@ from berth_cli.text import printable
 
 @click.command()
 # Not from BERTH_CONFIG: where that is set for the scheduler, it would turn every check into a comparison.
-@click.option(
+@option(
     "--config",
     "config_file",
     type=FILE,
@@ -36,7 +36,7 @@ def replay(config_file: Path | None, output: str, period: Period, target: Target
     Writes nothing to the log or the cluster.
     """
     if config_file:
-        comparison = read_log(target, partial(compare, period=period, config=_configuration(config_file)))
+        comparison = read_log(target, partial(compare, period=period, config=read_config(config_file)))
         _show(comparison, comparison_lines(comparison), output)
     else:
         verdict = verify_in_shares(target, period)
@@ -48,15 +48,3 @@ def replay(config_file: Path | None, output: str, period: Period, target: Target
 def _show(result: object, lines: list[str], output: str) -> None:
     text = "\n".join(map(printable, lines))
     click.echo(orjson.dumps(result, option=orjson.OPT_INDENT_2) if output == "json" else text)
-
-
-def _configuration(file: Path) -> Config:
-    from berth.config.file import ConfigError, load_config  # A plain replay can start without it.
-
-    try:
-        config, notices = load_config(file, None)
-    except ConfigError as error:
-        raise BadInput(printable(str(error))) from None
-    for notice in notices:
-        click.echo(f"Note: {printable(notice)}", err=True)
-    return config

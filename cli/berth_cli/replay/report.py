@@ -41,11 +41,10 @@ def verdict_lines(verdict: Verdict) -> list[str]:
         ]
     if verdict.unchecked_steps:
         lines.append(
-            f"Not checked: {counted(verdict.unchecked_steps, 'step')}, "
-            "whose candidates, opinions or earlier decisions the log no longer holds."
+            "Some steps need candidates, opinions or earlier decisions that the log no longer holds."
         )
     if not (found := verdict.difference):
-        return [*lines, "No difference." if verdict.steps else "No decisions to recompute."]
+        return [*lines, _conclusion(verdict)]
     return [
         *lines,
         f"The step at offset {found.offset} of decisions differs "
@@ -54,6 +53,14 @@ def verdict_lines(verdict: Verdict) -> list[str]:
         f"  recorded    {found.recorded}",
         f"  recomputed  {found.recomputed}",
     ]
+
+
+def _conclusion(verdict: Verdict) -> str:
+    if not verdict.unchecked_steps:
+        return "No difference." if verdict.steps else "No decisions to recompute."
+    whole = counted(verdict.steps + verdict.unchecked_steps, "step")
+    rest = "; the rest show no difference" if verdict.steps else ""
+    return f"Incomplete: {verdict.unchecked_steps:,} of {whole} could not be checked{rest}."
 
 
 def comparison_lines(comparison: Comparison) -> list[str]:

@@ -1,6 +1,7 @@
 """Any step can be recomputed from the log alone, so a long period is shared out among processes."""
 
 import os
+import signal
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import pairwise
@@ -22,7 +23,10 @@ def verify_in_shares(target: Target, period: Period) -> Verdict:
         return _verify(target, offsets)
     bounds = [offsets.start + len(offsets) * number // count for number in range(count + 1)]
     verdict = Verdict()
-    with ProcessPoolExecutor(count) as pool:
+    # Ctrl-C reaches the workers too, and should end them without a traceback each.
+    with ProcessPoolExecutor(
+        count, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_DFL)
+    ) as pool:
         for share in pool.map(partial(_verify, target), [range(*pair) for pair in pairwise(bounds)]):
             verdict.extend(share)
             if verdict.difference:

@@ -8,7 +8,7 @@ import orjson
 from berth.events import Topic
 from berth.history import Entry, Period, entries, offsets_in
 from berth.log.interface import Log
-from berth_cli.flags import output_option
+from berth_cli.flags import option, output_option
 from berth_cli.options import Target, with_target
 from berth_cli.past import read_log, time_text, with_period
 from berth_cli.tail.lines import Line, lines_of
@@ -19,11 +19,9 @@ LATEST_RECORDS = 20
 
 @click.command()
 @click.argument("topic", type=click.Choice([topic.value for topic in Topic]), metavar="TOPIC")
-@click.option(
-    "--pod", metavar="[NAMESPACE/]NAME", help="Only what is about this pod, in any namespace if none."
-)
-@click.option("--node", help="Only what names this node.")
-@click.option("-f", "--follow", is_flag=True, help="Go on as records are stored.")
+@option("--pod", metavar="[NAMESPACE/]NAME", help="Only what is about this pod, in any namespace if none.")
+@option("--node", help="Only what names this node.")
+@option("--follow", "-f", is_flag=True, help="Go on as records are stored.")
 @output_option
 @with_period
 @with_target
@@ -32,12 +30,13 @@ def tail(
 ) -> None:
     """Show the latest records of a topic, or all that match a pod, a node or a period.
 
-    TOPIC is cluster, batches, candidates, decisions, outcomes, or any other topic of the stack.
+    TOPIC is cluster, batches, candidates, decisions, outcomes, opinions, snapshots, dead-letters or status.
     """
     if follow and period.until is not None:
         raise click.UsageError("give --follow or --until, not both")
 
     async def show(log: Log) -> None:
+        shown = False
         offsets = await offsets_in(log, Topic(topic), period)
         start = offsets.start
         if not (pod or node) and period.since is None:
@@ -46,6 +45,9 @@ def tail(
             async for entry in stretch:
                 if lines := _matching(entry, pod, node):
                     click.echo(_as_json(entry) if output == "json" else _as_text(entry, lines))
+                    shown = True
+        if not shown:
+            click.echo(f"No record of {topic} matches.", err=True)
 
     with suppress(*[KeyboardInterrupt] * follow):
         read_log(target, show)

@@ -16,7 +16,12 @@ from berth_cli.why.text import as_text
 
 @click.command()
 @click.argument("name", metavar="POD|KIND/NAME")
-@option("--namespace", "-n", default="default")
+@option(
+    "--namespace",
+    "-n",
+    default="default",
+    help="Unless given as NAMESPACE/POD. The kubeconfig's is not used.",
+)
 @output_option
 @with_target
 def why(target: Target, name: str, namespace: str, output: str) -> None:

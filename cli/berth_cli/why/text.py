@@ -59,7 +59,7 @@ def _workload(told: WorkloadExplanation) -> Iterator[Lines]:
     if others := len(told.pending) - sum(len(group.pods) for group in told.groups):
         yield [f"Left out: {many(others, 'other pending pod')}, which -o json lists."]
     if told.bound and not told.pending:
-        yield _wrapped(f"To see why a node won, name a pod: berth why {next(iter(told.bound))}")
+        yield _wrapped(f"To see why a node won, ask about one pod, such as {next(iter(told.bound))}.")
 
 
 def _pod(told: PodExplanation) -> Iterator[Lines]:

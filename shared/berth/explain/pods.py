@@ -44,6 +44,9 @@ async def explain_pod(log: Log, key: str) -> PodExplanation:
         told = _noting(told, "The timeline leaves out its oldest events.")
     if not (pod.node or placed):
         told = replace(told, rejection=story.latest_rejection())
+    if story.planned:
+        # Nothing happened to the pod, and a plan's stages take no time.
+        return replace(told, summary=f"In this plan, {told.summary}", evictions=story.evictions(pod))
     return replace(told, evictions=story.evictions(pod), timeline=timeline(story))
 
 

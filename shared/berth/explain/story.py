@@ -18,6 +18,10 @@ _LOOK_BACK_SECONDS = 3600
 _LATER_TOPICS = (Topic.BATCHES, Topic.CANDIDATES, Topic.OPINIONS, Topic.DECISIONS, Topic.OUTCOMES)
 
 
+# How the name of each writer ends in the record of a plan.
+PLAN_WRITER = "/plan"
+
+
 class Sighting(NamedTuple):
     offset: int
     time: float
@@ -48,6 +52,10 @@ class Story:
     # In the other topics, of any pod of this name.
     mentions: list[Mention] = field(default_factory=list)
     abridged: bool = False
+
+    @property
+    def planned(self) -> bool:
+        return any(found.envelope.writer.endswith(PLAN_WRITER) for found in self.mentions)
 
     @property
     def pod(self) -> Pod | None:
