@@ -27,7 +27,10 @@ from berth_console.server import open_console
 )
 @with_target
 def console(target: Target, host: str, port: int) -> None:
-    """Serve a read-only web page of the pipeline, the nodes and the pending pods. It also opens an export."""
+    """Serve a read-only web page.
+
+    It shows the pipeline, the nodes and the pending pods, of a live log or an export.
+    """
 
     async def serve() -> None:
         async with open_console(partial(open_for_reading, target), gather, host, port) as served:

@@ -23,7 +23,10 @@ from berth_cli.text import counted
 @with_period
 @with_target
 def export(file: Path, period: Period, target: Target) -> None:
-    """Save the log, or a period of it, for why, replay, tail and console to open with --log FILE."""
+    """Save the log, or a period of it, as one file.
+
+    why, replay, tail and console open it with --log FILE.
+    """
     must_be_new(file)
     saved = read_log(target, partial(save, file=file, period=period))
     click.echo(f"Saved {counted(saved, 'record')} in {file} ({file.stat().st_size / 1e6:.1f} MB).")

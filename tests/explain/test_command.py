@@ -101,3 +101,13 @@ def test_names(text, expected):
 def test_bad_names(text):
     with pytest.raises(BadQuestion):
         Question.parse(text)
+
+
+@pytest.mark.parametrize(
+    ("name", "hint"),
+    [("deploy/web", "have a Deployment of this name: shop."), ("db", "give shop/statefulset/db.")],
+)
+def test_a_forgotten_namespace_or_kind_is_pointed_out(why, name, hint):
+    result = why(name)
+    assert result.exit_code == 1
+    assert hint in " ".join(result.stdout.split())

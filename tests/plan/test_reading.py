@@ -138,6 +138,13 @@ def test_bad_input_gets_one_message_naming_its_place(run, save, message, documen
     assert result.stderr.count("\n") == 1
 
 
+def test_an_empty_input_is_refused_unless_found_in_a_folder(run, save):
+    nodes, empty = save("all/nodes.yaml", node("a")), save("all/empty.yaml", b"\n")
+    assert run(nodes, "-", "--check", input="").stderr == "Error: standard input: is empty\n"
+    assert run(nodes, empty, "--check").exit_code == 2
+    assert run("all").exit_code == 0
+
+
 def test_a_missing_file_is_named(run):
     result = run("absent.yaml")
     assert (result.exit_code, result.stderr) == (2, "Error: absent.yaml: No such file or directory\n")

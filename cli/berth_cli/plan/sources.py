@@ -51,7 +51,11 @@ def _files_under(folder: str) -> Iterator[str]:
 def _add_file(inventory: Inventory, file: str, in_folder: bool) -> None:
     name = _display_name(file)
     try:
-        for number, document in enumerate(_documents(_contents(file)), 1):
+        data = _contents(file)
+        # What a failed `helm template` or `kubectl get` leaves, and --check would pass.
+        if not in_folder and (not data or data.isspace()):
+            raise BadInput(f"{name}: is empty")
+        for number, document in enumerate(_documents(data), 1):
             inventory.add(document, name, f"document {number}", may_be_other=in_folder)
     except BadDocument as error:
         raise BadInput(f"{name}: {error}") from None

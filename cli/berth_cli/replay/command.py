@@ -31,9 +31,9 @@ from berth_cli.text import printable
 @with_period
 @with_target
 def replay(config_file: Path | None, output: str, period: Period, target: Target) -> None:
-    """Recompute the recorded decisions, and exit with 1 at the first that differs.
+    """Check the recorded decisions, or try another configuration.
 
-    Writes nothing to the log or the cluster.
+    Exits with 1 at the first decision that differs. Writes nothing to the log or the cluster.
     """
     if config_file:
         comparison = read_log(target, partial(compare, period=period, config=read_config(config_file)))

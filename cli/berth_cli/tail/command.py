@@ -28,7 +28,9 @@ LATEST_RECORDS = 20
 def tail(
     topic: str, pod: str | None, node: str | None, follow: bool, output: str, period: Period, target: Target
 ) -> None:
-    """Show the latest records of a topic, or all that match a pod, a node or a period.
+    """Show a topic's records.
+
+    It shows the latest, or all that match a pod, a node or a period.
 
     TOPIC is cluster, batches, candidates, decisions, outcomes, opinions, snapshots, dead-letters or status.
     """

@@ -8,9 +8,11 @@ from berth.explain.assessment import assess
 from berth.explain.model import PodExplanation
 from berth.explain.moment import moment_of
 from berth.explain.present import explain_unbound
+from berth.explain.question import WORKLOAD_KINDS
 from berth.explain.story import Placed, Story, last_fact, story_of
 from berth.explain.timeline import timeline
 from berth.explain.wording import moment, some
+from berth.explain.workloads import namespaces_with
 from berth.facts.pods import Pod
 from berth.history import PastRetention, ledger_now
 from berth.log.interface import Log
@@ -108,9 +110,16 @@ async def _absent(log: Log, story: Story, world: World) -> PodExplanation:
         summary = f"{key} was deleted or finished at {moment(story.gone_at)}."
         notes = ["The rest of its life is past the log's retention."]
         return PodExplanation(key, "deleted", summary, notes=tuple(notes), timeline=timeline(story))
-    notes, suffix = [], "/" + key.partition("/")[2]
-    if namesakes := sorted(other for other in world.pods if other.endswith(suffix)):
+    notes, name = [], key.partition("/")[2]
+    if namesakes := sorted(other for other in world.pods if other.endswith(f"/{name}")):
         notes.append(f"Other namespaces have a pod of this name: {some(namesakes)}.")
+    workloads = [
+        f"{namespace}/{kind.lower()}/{name}"
+        for kind in WORKLOAD_KINDS
+        for namespace in namespaces_with(world, kind, name)
+    ]
+    if workloads:
+        notes.append(f"To ask about the workload of this name, give {some(workloads)}.")
     if world.epoch is None:
         notes.append("The log has no facts yet. Is this the right log, and is its watcher running?")
     elif (await log.span(Topic.CLUSTER)).start:

@@ -10,6 +10,7 @@ _SHORT_NAMES = {
     "DaemonSet": "ds",
     "Job": "job",
 }
+WORKLOAD_KINDS = tuple(kind for kind in _SHORT_NAMES if kind != "Pod")
 _KINDS = {
     spelling: kind
     for kind, short in _SHORT_NAMES.items()

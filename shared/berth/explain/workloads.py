@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Hashable
 
+from berth.cluster.world import World
 from berth.explain.model import PendingGroup, WorkloadExplanation
 from berth.explain.present import explain_unbound
 from berth.explain.question import Question
-from berth.explain.wording import many
+from berth.explain.wording import many, some
 from berth.facts.pods import Pod
 from berth.history import ledger_now
 from berth.log.interface import Log
@@ -15,17 +16,29 @@ ZONE = "topology.kubernetes.io/zone"
 _MOST_GROUPS = 3
 
 
-def _belongs(pod: Pod, question: Question) -> bool:
-    namespace, kind, name = question
+def _belongs(pod: Pod, kind: str, name: str) -> bool:
     if kind == "Deployment":
         kind, name = "ReplicaSet", f"{name}-{pod.labels.get('pod-template-hash')}"
-    return pod.controller == f"{kind}/{name}" and pod.namespace == namespace
+    return pod.controller == f"{kind}/{name}"
+
+
+def namespaces_with(world: World, kind: str, name: str) -> list[str]:
+    return sorted({pod.namespace for pod in world.pods.values() if _belongs(pod, kind, name)})
+
+
+def _unknown(world: World, question: Question, title: str) -> str:
+    summary = f"The log knows no unfinished pod of {title}."
+    if others := namespaces_with(world, question.kind, question.name):
+        summary += f" Other namespaces have a {question.kind} of this name: {some(others)}."
+    return summary
 
 
 async def explain_workload(log: Log, question: Question) -> WorkloadExplanation:
     ledger = await ledger_now(log)
     world, title = ledger.world, f"{question.kind} {question.namespace}/{question.name}"
-    pods = sorted((pod for pod in world.pods.values() if _belongs(pod, question)), key=lambda pod: pod.key)
+    namespace, kind, name = question
+    pods = [pod for pod in world.pods.values() if _belongs(pod, kind, name) and pod.namespace == namespace]
+    pods.sort(key=lambda pod: pod.key)
     bound = {pod.key: pod.node for pod in pods if pod.node}
     zones = Counter(world.nodes[node].labels.get(ZONE) for node in bound.values() if node in world.nodes)
     alike: dict[Hashable, list[Pod]] = {}
@@ -45,7 +58,7 @@ async def explain_workload(log: Log, question: Question) -> WorkloadExplanation:
     return WorkloadExplanation(
         workload=title,
         state="pending" if pending else "bound" if bound else "unknown",
-        summary=summary if pods else f"The log knows no unfinished pod of {title}.",
+        summary=summary if pods else _unknown(world, question, title),
         bound=bound,
         bound_by_zone=dict(sorted((zone, count) for zone, count in zones.items() if zone)),
         pending=pending,

@@ -1,6 +1,7 @@
 """A stream of YAML or JSON documents, read into the plain JSON values that kubectl would see."""
 
 import math
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +14,13 @@ MAX_DEPTH = 200
 ALIAS_ALLOWANCE = 1_000_000
 ALIAS_ALLOWANCE_PER_BYTE = 100
 
+# What pasting leaves behind, which the parser's own words do not name.
+_SLIPS = {
+    rb"^ *\t": "is indented with a tab; use spaces",
+    rb"^ *```": "is a Markdown fence; remove it",
+    rb"(^ *|:)\xc2\xa0": "has a no-break space; use an ordinary one",
+}
+
 
 def load_documents(data: bytes) -> list[object]:
     """Every document that is not empty. Raises BadDocument. An alias is the same object as its anchor."""
@@ -21,12 +29,23 @@ def load_documents(data: bytes) -> list[object]:
         return [document for document in yaml.load_all(data, _Loader) if document is not None]
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise BadDocument(line, " ".join(filter(None, [error.problem, error.context]))) from None
+        cause = " ".join(filter(None, [error.problem, error.context, _slip_near(data, line)]))
+        raise BadDocument(line, cause) from None
     except yaml.reader.ReaderError as error:
         line = data.count(b"\n", 0, error.position) + 1
         raise BadDocument(
             line, f"not UTF-8 text, nor UTF-16 with a byte order mark: {error.reason}"
         ) from None
+
+
+def _slip_near(data: bytes, line: int) -> str:
+    """The parser may stumble only on the line after the slip."""
+    first = max(line - 2, 0)
+    for number, text in enumerate(data.split(b"\n", line)[first:line], first + 1):
+        for pattern, slip in _SLIPS.items():
+            if re.search(pattern, text):
+                return f"(line {number} {slip})"
+    return ""
 
 
 def _refuse(place: Any, cause: str) -> BadDocument:
