@@ -1,7 +1,5 @@
 """No object can outgrow a record, and a pod past a limit still takes what it took."""
 
-import gc
-import weakref
 
 import pytest
 
@@ -147,11 +145,9 @@ def test_any_other_fact_that_could_fill_a_record_is_refused(kind, fields):
         read(kind, **fields)
 
 
-def test_the_spec_cache_is_bounded_by_bytes():
-    cache = SpecCache(max_bytes=100_000)
-    specs = [
-        weakref.ref(cache.spec({"spec": {"containers": [{"image": name + "i" * 10_000}]}}, "", False, ()))
-        for name in names(20)
-    ]
-    gc.collect()
-    assert [spec() is not None for spec in specs] == [False] * 16 + [True] * 4
+def test_the_spec_cache_keeps_only_the_specs_in_use():
+    cache = SpecCache()
+    specs = [cache.spec({"spec": {"containers": [{"image": name}]}}, "", False, ()) for name in names(20)]
+    assert len(cache) == 20
+    del specs[3:]
+    assert len(cache) == 3

@@ -68,7 +68,7 @@ class _Particulars(TypedDict, total=False):
 
 
 _PARTICULARS = TypeAdapter(_Particulars)
-_SPECS = SpecCache(max_bytes=16 * 2**20)
+_SPECS = SpecCache()
 
 
 def read_pod(obj: Json) -> Pod | None:

@@ -1,27 +1,27 @@
-"""The specs worked out lately, so that alike pods are read once."""
+"""The specs in use, by the fields they were worked out from, so that alike pods are read once."""
 
-from collections import OrderedDict
-from typing import NamedTuple
+from hashlib import blake2b
+from weakref import WeakValueDictionary
 
 import orjson
 
 from berth.facts.pods import PodSpec, shared
-from berth_watcher.translate.budget import encoded_size, within_budget
+from berth_watcher.translate.budget import within_budget
 from berth_watcher.translate.excerpt import Json
 from berth_watcher.translate.pod_spec import PodFields
 
-
-class _Entry(NamedTuple):
-    spec: PodSpec
-    size: int
+# Pods that differ only in fields that scheduling ignores share a spec but not an entry.
+_MAX_ENTRIES = 50_000
 
 
 class SpecCache:
-    """Bounded by the encoded bytes of the excerpts and specs it holds. The least recently used go first."""
+    """An entry lasts only as long as some pod has its spec."""
 
-    def __init__(self, max_bytes: int) -> None:
-        self._room = max_bytes
-        self._entries: OrderedDict[tuple[object, ...], _Entry] = OrderedDict()
+    def __init__(self) -> None:
+        self._specs: WeakValueDictionary[tuple[object, ...], PodSpec] = WeakValueDictionary()
+
+    def __len__(self) -> int:
+        return len(self._specs)
 
     def spec(self, fields: Json, namespace: str, infeasible: bool, unsupported: tuple[str, ...]) -> PodSpec:
         try:
@@ -29,15 +29,12 @@ class SpecCache:
         except orjson.JSONEncodeError:  # YAML can hold more than JSON, such as an integer beyond 64 bits.
             return _work_out(fields, namespace, infeasible, unsupported)
         # Only affinity reads the namespace. Other pods share an entry across namespaces.
-        key = (serialised, namespace if "affinity" in fields["spec"] else "", infeasible, unsupported)
-        if entry := self._entries.get(key):
-            self._entries.move_to_end(key)
-            return entry.spec
-        spec = _work_out(orjson.loads(serialised), namespace, infeasible, unsupported)
-        self._entries[key] = entry = _Entry(spec, len(serialised) + encoded_size(spec))
-        self._room -= entry.size
-        while self._room < 0:
-            self._room += self._entries.popitem(last=False)[1].size
+        scope = namespace if "affinity" in fields["spec"] else ""
+        key = (blake2b(serialised, digest_size=16).digest(), scope, infeasible, unsupported)
+        if (spec := self._specs.get(key)) is None:
+            if len(self._specs) >= _MAX_ENTRIES:
+                self._specs.clear()
+            spec = self._specs[key] = _work_out(orjson.loads(serialised), namespace, infeasible, unsupported)
         return spec
 
 
