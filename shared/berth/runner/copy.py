@@ -90,7 +90,7 @@ class Copy(Generic[S]):
             lanes = await self._membership.changed()
             if Start.RESUME in stage.reads.values() or (stage.single and stage.lanes):
                 # From here on, a mark would be saved for lanes whose work this copy has skipped.
-                self._active = False
+                self._active, stage.lanes = False, frozenset()
                 raise LanesMoved(lanes)
             stage.lanes = lanes
             self._woken.set()
