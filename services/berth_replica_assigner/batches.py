@@ -15,6 +15,7 @@ from berth.rules.advice import Advice
 from berth.rules.screening import screen
 from berth_replica_assigner.effects import Effects, reject
 from berth_replica_assigner.replicas import plan_replicas
+from berth_replica_assigner.strays import Strays
 
 # About a fifth of a second. Past it, the rest of a batch goes back to the queue and heartbeats get a turn.
 _EFFORT_PER_STEP = 200_000
@@ -51,6 +52,7 @@ class _Step:
         self._ledger, self._advice, self._now = ledger, advice, now
         self._effort_limit = ledger.effort + _EFFORT_PER_STEP
         self._bytes = 0
+        self._strays = Strays(ledger)
 
     def decide_group(self, pods: list[Pod], screening: Screening | None) -> None:
         profile = self._ledger.world.config.profiles[pods[0].spec.scheduler]
@@ -69,6 +71,8 @@ class _Step:
             for shape in split_into_shapes(advised_alike, self._ledger):
                 if views is None or self._ledger.effort > self._effort_limit or self._bytes > _BYTES_PER_STEP:
                     self.effects.deferred += [pod.key for pod in shape]
+                elif waiting := self._strays.hold_back(shape):
+                    self.effects.rejections.append(waiting)
                 else:
                     self.effects += self._plan(shape, screening, views)
 

@@ -3,7 +3,7 @@
 from berth.events import Gap, Topic
 from berth.facts.selectors import Taint
 from berth_replica_assigner.stage import ReplicaAssigner
-from tests.rules.builders import HOST, away_from, cases, node, pod, replicas, spread
+from tests.rules.builders import HOST, ZONE, away_from, cases, node, pod, replicas, spread
 from tests.stages.harness import Stack
 from tests.translate.builders import container, sidecar, spec_of
 
@@ -82,3 +82,23 @@ def test_a_sidecar_then_a_larger_init_container_and_an_app_need_three_cpus(cpu, 
     starting = [sidecar(cpu="1"), container("setup", cpu="2")]
     stack.change("new", spec=spec_of(initContainers=starting, containers=[container(cpu="1")]))
     assert stack.run().order == order
+
+
+def test_a_pod_bound_to_a_node_that_comes_back_never_finds_its_twin_in_the_zone():
+    first, twin = replicas("db", 2, app="db", affinity=(away_from("db", ZONE),))
+    stack = Stack(node("a", "one"), first, binding=False).run()
+    stack.delete(node("a"))
+    stack.put(node("b", "one"), twin)
+    assert stack.run(2).order == ["db-0"]
+    stack.put(node("a", "one"))
+    stack.binding = True
+    assert stack.run(2).bound == {"db-0": "a"}
+
+
+def test_a_pod_that_waited_for_a_bind_to_a_deleted_node_is_placed_once_that_has_landed():
+    first, twin = replicas("db", 2, app="db", affinity=(away_from("db", ZONE),))
+    stack = Stack(node("a", "one"), first, binding=False).run()
+    stack.delete(node("a"))
+    stack.put(node("b", "one"), twin)
+    stack.run(2).binding = True
+    assert stack.run(2).bound == {"db-0": "a", "db-1": "b"}
