@@ -77,6 +77,7 @@ class _Recorder:
         self._dice = self._scenario.dice
         self._live = {}
         self._touches = 0
+        self._awaiting_volumes = set()
         self._bound_pods_changed = False
 
     async def run(self, plane):
@@ -133,6 +134,7 @@ class _Recorder:
             self._recording.steps.append(Decision(pod, verdict, follows=bool(placed)))
             self._live["Pod", key_of(pod)] = pod
             if verdict.waits_for_volumes:
+                self._awaiting_volumes.add(verdict.node)
                 await self._read_volume_choices(pod, verdict)
             elif verdict.node:
                 placed.append(await self._start(pod))
@@ -217,6 +219,9 @@ class _Recorder:
             await self._change_node(dice.pick(*self._scenario.nodes[1:], "not-yet-a-node"))
 
     async def _change_node(self, name):
+        if name in self._awaiting_volumes:
+            # Upstream would find the volume out of reach, and drop its pod unannounced.
+            return
         old, new = self._live.get(("Node", name)), self._scenario.node(name)
         if old is None:
             self._see(await self._api.create(new))

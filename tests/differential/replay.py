@@ -9,6 +9,7 @@ from berth.config.file import load_config
 from berth.events import Epoch, OpenHold, Placement, PodRef
 from berth.facts.selectors import matches
 from berth.placement.attempt import Attempt
+from berth.placement.census import Mounts
 from berth.placement.diagnosis import Diagnosis
 from berth.placement.ledger import Ledger
 from berth.placement.trial import Trial
@@ -33,7 +34,7 @@ class Outcome:
     decisions: int = 0
     differences: list = field(default_factory=list)
     covered: Counter = field(default_factory=Counter)
-    # Decisions in which upstream's spread count went wrong, and that differed.
+    # Decisions in which one of upstream's counts went wrong, and that differed.
     excused: int = 0
 
 
@@ -49,7 +50,10 @@ def replay(recording, directory, outcome):
         outcome.decisions += 1
         outcome.covered.update(covered_by(step, berth.ledger))
         found = list(berth.compare(step))
-        if found and berth.upstream_miscounts(all(what.startswith("preemption") for what, *_ in found)):
+        in_preemption = all(what.startswith("preemption") for what, *_ in found)
+        if found and (
+            berth.upstream_miscounts(in_preemption) or (in_preemption and berth.claim_is_overused())
+        ):
             outcome.excused += 1
         elif found:
             lines = [f"{what}:\n    upstream {theirs}\n    Berth    {ours}" for what, theirs, ours in found]
@@ -129,6 +133,16 @@ class Berth:
             and matches(selector, other.labels)
             for selector in selectors
             for other in self.ledger.world.pods.values()
+        )
+
+    def claim_is_overused(self):
+        """Upstream counts a ReadWriteOncePod claim's users as one, so takes evicting any to free it."""
+        world = self.ledger.world
+        return any(
+            "ReadWriteOncePod" in world.claims[key].access_modes
+            and self.ledger.occupancy.census.tally(Mounts(key)).per_node.sum() > 1
+            for key in self._subject.pod.claim_keys
+            if key in world.claims
         )
 
     def _compare_placement(self, verdict, choice):

@@ -174,3 +174,10 @@ OLD_USER = pod("old", "a", claims=("old",))
 def test_node_volume_limits(facts, refused):
     found = refusals(USER, [*BASE, CsiNode("a", {DRIVER: 1}), *facts])
     assert found == dict.fromkeys(refused, "node(s) exceed max volume count")
+
+
+def test_a_volume_reached_both_inline_and_through_a_claim_counts_once():
+    claimed, backing = attached("data")
+    inline = replace(backing.attachable, in_tree_plugin="kubernetes.io/aws-ebs")
+    user = pod(claims=("data",), inline_attachables=(inline,))
+    assert refusals(user, [*BASE, CsiNode("a", {DRIVER: 1}), claimed, backing]) == {}

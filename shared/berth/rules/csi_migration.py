@@ -28,8 +28,11 @@ def migrated(volume: Volume, plugin: str) -> Volume:
     )
     if driver_label is None or zone is None:
         return volume
-    renamed = {zone: driver_label} | ({_BETA_REGION: _REGION} if zone == _BETA_ZONE else {})
-    listed = () if zone in required else tuple(filter(None, volume.labels[zone].split("__")))
+    names_zones = any(each.key == zone and each.values for term in terms for each in term.labels)
+    renamed = {zone: driver_label} if names_zones else {}
+    if zone == _BETA_ZONE:
+        renamed[_BETA_REGION] = _REGION
+    listed = () if names_zones else tuple(filter(None, volume.labels.get(zone, "").split("__")))
     added = (Requirement(driver_label, "In", listed),) if listed else ()
     if not (added or volume.required_nodes):
         return volume

@@ -25,14 +25,18 @@ class NodeVolumeLimits(Check):
         for key in self._missing_claims:
             reason = f'looking up PVC {key}: persistentvolumeclaim "{key.partition("/")[2]}" not found'
             yield Refusal(reason, self._live[at], hopeless=True)
-        added: dict[str, PerNode] = {}
+        # A pod can reach one volume both through its in-tree plugin and through the driver.
+        fresh: dict[tuple[str, str], PerNode] = {}
         for volume in self._volumes:
             new = self._attachments.counting(volume)
             if (found := self._drivers.get(volume.driver)) and found.required_on_node:
                 lacking = new & (self._attachments.installed[volume.driver] == 0)
                 yield Refusal(f"{volume.driver} CSI driver is not installed on the node", lacking[at])
             new[self._attachments.slots_using(volume)] = False
-            added[volume.driver] = added.get(volume.driver, np.int64(0)) + new[at]
+            fresh[volume.driver, volume.handle] = new[at] | fresh.get((volume.driver, volume.handle), False)
+        added: dict[str, PerNode] = {}
+        for (driver, _), is_new in fresh.items():
+            added[driver] = added.get(driver, np.int64(0)) + is_new
         for driver, count in added.items():
             over = (count > 0) & (count > self._attachments.room(driver, at))
             yield Refusal("node(s) exceed max volume count", over)
