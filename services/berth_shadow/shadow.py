@@ -14,9 +14,9 @@ from berth.placement.ledger import Ledger
 from berth_shadow.judging import Disagreement, judge
 from berth_shadow.scorecard import Scorecard
 
-_WAIT_SECONDS = 1.0
+_WAIT_SECONDS = 3.0
 # How far ahead to look for a bind that was decided earlier, and how many of those to try.
-_LOOK_AHEAD, _TRIES = 512, 4
+_LOOK_AHEAD, _TRIES = 2048, 4
 
 
 class _Seen(NamedTuple):

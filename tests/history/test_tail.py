@@ -2,6 +2,7 @@ import asyncio
 import json
 import signal
 import sys
+from functools import partial
 
 from benchmarks.recording import node, recording
 from berth.events import Topic
@@ -54,7 +55,10 @@ async def test_garbage_is_marked_and_text_stays_text(story):
 async def test_follow_shows_records_as_they_come_until_interrupted(tmp_path):
     async with recording(tmp_path / "log.db") as made:
         arguments = ["tail", "cluster", "--follow", "--log", tmp_path / "log.db"]
-        tail = await asyncio.create_subprocess_exec(sys.executable, "-m", "berth_cli", *arguments, stdout=-1)
+        # A shell that runs the tests in the background has them ignore SIGINT, and children inherit that.
+        heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        command = [sys.executable, "-m", "berth_cli", *arguments]
+        tail = await asyncio.create_subprocess_exec(*command, stdout=-1, preexec_fn=heed)
         try:
             async with asyncio.timeout(60):
                 await tail.stdout.readuntil(b"term-opened")

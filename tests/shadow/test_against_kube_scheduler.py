@@ -48,12 +48,16 @@ async def test_the_shadow_agrees_only_with_a_scheduler_that_ranks_alike(fresh_co
         await eventually(lambda: "following" in shadow.output(), 90)
         profile = {"pluginConfig": [PACKING] if packing else []}
         plane.kube_scheduler({"percentageOfNodesToScore": 100, "profiles": [profile]})
-        # All at once, so that binds overtake each other.
-        await api.create_all(workload(chance))
 
         async def all_bound():
             return not await api.list("Pod", fieldSelector="spec.nodeName=")
 
+        # A scheduler that is still starting would list the pods, and so queue them by name, not by arrival.
+        first, *rest = workload(chance)
+        await api.create(first)
+        await eventually(all_bound, 90)
+        # All at once, so that binds overtake each other.
+        await api.create_all(rest)
         await eventually(all_bound, 90)
         # The shadow takes events in order, so once it has refused this pod it has judged every bind.
         await api.create(pod("last", resourceClaims=[{"name": "gpu", "resourceClaimName": "gpu"}]))

@@ -1,6 +1,5 @@
 """No object can outgrow a record, and a pod past a limit still takes what it took."""
 
-
 import pytest
 
 from berth.cluster.world import World
