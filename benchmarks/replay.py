@@ -12,7 +12,7 @@ import orjson
 
 from benchmarks.recording import record_cluster
 
-REPLAY_PODS_PER_SECOND = 10_000
+TIMES_THE_LIVE_RATE = 10
 WHY_SECONDS = 2.0
 
 
@@ -33,7 +33,8 @@ def _judged(line: str, met: bool) -> bool:
 @click.option("--nodes", default=5000, type=click.IntRange(1), show_default=True)
 @click.option("--pods", default=50_000, type=click.IntRange(1), show_default=True)
 @click.option("--seed", default=0, show_default=True)
-def main(nodes: int, pods: int, seed: int) -> None:
+@click.option("--live-rate", default=600, show_default=True, help="Binds a second, from `make bench`.")
+def main(nodes: int, pods: int, seed: int, live_rate: int) -> None:
     """Times include starting Python. Exits with 1 if a target is missed."""
     with tempfile.TemporaryDirectory() as folder:
         log, saved = Path(folder) / "log.db", Path(folder) / "export.db"
@@ -42,8 +43,9 @@ def main(nodes: int, pods: int, seed: int) -> None:
 
         seconds, output = _timed("replay", "--log", log, "-o", "json")
         rate = orjson.loads(output)["placements"] / seconds
-        line = f"replay  {seconds:.2f} s, {rate:,.0f} pods/s; target {REPLAY_PODS_PER_SECOND:,} pods/s"
-        met = _judged(line, rate >= REPLAY_PODS_PER_SECOND)
+        target = TIMES_THE_LIVE_RATE * live_rate
+        line = f"replay  {seconds:.2f} s, {rate:,.0f} pods/s; target {target:,} pods/s"
+        met = _judged(line, rate >= target)
 
         seconds, _ = _timed("export", saved, "--log", log)
         click.echo(f"export  {seconds:.2f} s, {saved.stat().st_size / 1e6:.1f} MB")

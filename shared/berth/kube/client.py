@@ -120,6 +120,9 @@ class Client:
         _requests("<error>", method).inc()
         # This kind of error prints its URL, which for a proxy may hold a password.
         cause = error.message if isinstance(error, aiohttp.ClientResponseError) else str(error)
+        if isinstance(error, aiohttp.ClientConnectorError):
+            # Its own text repeats the address and prints the TLS context object.
+            cause = str(error.os_error)
         return Unreachable(f"no answer from {self.server}: {cause or type(error).__name__}")
 
 
