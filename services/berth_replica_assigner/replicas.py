@@ -85,7 +85,7 @@ def _make_room(pods: list[Pod], attempt: Attempt, trial: Trial, now: float, effo
         )
         if not victims and nodes.names[eviction.slot] == pod.nominated:
             # Those in its way were terminating anyway, and it has the nomination already.
-            return Effects(rejections=[_keep_waiting(pod, diagnosis)])
+            return Effects(rejections=[_keep_waiting(pod, diagnosis, message)])
         preemption = Preemption(
             PodRef.of(pod), nodes.names[eviction.slot], message[:MAX_MESSAGE_LENGTH], victims
         )
@@ -121,10 +121,12 @@ def _await_victims(pod: Pod, attempt: Attempt) -> Rejection | None:
     diagnosis = Diagnosis()
     if attempt.feasibility.explain(slot, diagnosis):
         return None
-    return _keep_waiting(pod, diagnosis)
+    return _keep_waiting(pod, diagnosis, f"waiting for preempted pods to leave {pod.nominated}")
 
 
-def _keep_waiting(pod: Pod, diagnosis: Diagnosis) -> Rejection:
+def _keep_waiting(pod: Pod, diagnosis: Diagnosis, message: str) -> Rejection:
+    """The message is for a pod that does not already say why it does not fit."""
     diagnosis.retry_on.update(Change)
-    message = pod.waiting.message if pod.waiting else f"waiting for preempted pods to leave {pod.nominated}"
+    if pod.waiting and pod.waiting.reason == "Unschedulable":
+        message = pod.waiting.message
     return reject([pod], message, diagnosis, unnominate=False)

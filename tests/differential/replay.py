@@ -51,9 +51,7 @@ def replay(recording, directory, outcome):
         outcome.covered.update(covered_by(step, berth.ledger))
         found = list(berth.compare(step))
         in_preemption = all(what.startswith("preemption") for what, *_ in found)
-        if found and (
-            berth.upstream_miscounts(in_preemption) or (in_preemption and berth.claim_is_overused())
-        ):
+        if found and berth.meets_an_accident(in_preemption):
             outcome.excused += 1
         elif found:
             lines = [f"{what}:\n    upstream {theirs}\n    Berth    {ours}" for what, theirs, ours in found]
@@ -78,9 +76,16 @@ class Berth:
         self.ledger, self._watcher = Ledger(), Watcher(config)
         self._watcher.begin(Epoch("epoch", "cluster", 0))
         self._subject = self._attempt = None
+        # Upstream keeps a node's ports as a set, so frees one that two pods hold when either leaves.
+        self._forgotten_ports = set()
 
     def see(self, obj, gone=False):
         resource = BY_API_KIND[obj["kind"]]
+        if gone and obj["kind"] == "Pod" and (leaving := self.ledger.world.pods.get(key_of(obj))):
+            others = (pod for pod in self.ledger.occupancy.pods_on(leaving.node) if pod.key != leaving.key)
+            self._forgotten_ports |= {
+                (pod.key, port) for pod in others for port in pod.spec.ports if port in leaving.spec.ports
+            }
         self._watcher.observe(resource.kind, resource.key(obj), None if gone else resource.read(obj))
         for facts in self._watcher.step(0):
             self.ledger.apply(facts, self.ledger.world.offset + 1)
@@ -114,6 +119,17 @@ class Berth:
             yield from self._compare_placement(verdict, effects.placements[0].node)
         else:
             yield from self._compare_rejection(verdict, effects)
+
+    def meets_an_accident(self, in_preemption):
+        wanted = {(port.port, port.protocol) for port in self._subject.pod.spec.ports}
+        pods = self.ledger.world.pods
+        return (
+            self.upstream_miscounts(in_preemption)
+            or (in_preemption and self.claim_is_overused())
+            or any(
+                key in pods and (port.port, port.protocol) in wanted for key, port in self._forgotten_ports
+            )
+        )
 
     def upstream_miscounts(self, in_preemption):
         """Upstream's spread count leaves out terminating pods, and all pods if the selector is empty.
@@ -182,7 +198,12 @@ class Berth:
         our_reasons, _, our_rest = ours.message.partition(_PREEMPTION)
         yield from _unequal("reasons", their_reasons, our_reasons)
         yield from _unequal("preemption reasons", their_rest, our_rest)
-        yield from _unequal("preemption node", verdict.nominated, ours.node if effects.preemptions else "")
+        if effects.preemptions:
+            nominated = ours.node
+        else:
+            # With nobody left to evict, Berth keeps a nomination rather than write it again.
+            nominated = self._subject.pod.nominated if verdict.nominated and not ours.unnominate else ""
+        yield from _unequal("preemption node", verdict.nominated, nominated)
         if effects.preemptions and verdict.nominated == ours.node:
             theirs = {node: sorted(keys) for node, keys in verdict.victims.items()}
             yield from _unequal("preemption candidates", theirs, self._victims_by_node())
