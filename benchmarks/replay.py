@@ -33,7 +33,7 @@ def _judged(line: str, met: bool) -> bool:
 @click.option("--nodes", default=5000, type=click.IntRange(1), show_default=True)
 @click.option("--pods", default=50_000, type=click.IntRange(1), show_default=True)
 @click.option("--seed", default=0, show_default=True)
-@click.option("--live-rate", default=600, show_default=True, help="Binds a second, from `make bench`.")
+@click.option("--live-rate", default=700, show_default=True, help="Binds a second, from `make bench`.")
 def main(nodes: int, pods: int, seed: int, live_rate: int) -> None:
     """Times include starting Python. Exits with 1 if a target is missed."""
     with tempfile.TemporaryDirectory() as folder:
